@@ -3,11 +3,13 @@
 import itertools
 import json
 import os
+import re
 import shutil
+from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.measuring import Bench, Versus, idle_seconds
-from buildctl.builders import compiler_cache
+from buildctl.builders import acceleration, compiler_cache
 from buildctl.core import archives, files
 from tests import support
 from tests.recipes.upstream_sources import arguments, tvm_source, xnnpack_sources
@@ -39,16 +41,11 @@ _edits = itertools.count()
 
 
 def xnnpack(bench):
-    edited = {"xnnpack": "src/f32-gemm/gen/f32-gemm-4x8-minmax-neon-lane-ld128.c"}
-    yield from _built_in(bench, "xnnpack", xnnpack_sources(), peers.RECIPES / "xnnpack/project", edited, 5)
+    yield from _built_in(bench, "xnnpack", xnnpack_sources(), peers.RECIPES / "xnnpack/project")
 
 
 def tvm(bench):
-    edited = {
-        "tvm-runtime, a file that is in no batch": "src/runtime/vm/executable.cc",
-        "tvm-runtime, a small file of its longest batch": "src/runtime/regex.cc",
-    }
-    yield from _built_in(bench, "tvm-runtime", {"tvm": tvm_source()}, "peer/tvm", edited, 1)
+    yield from _built_in(bench, "tvm-runtime", {"tvm": tvm_source()}, "peer/tvm")
 
 
 def projects(bench):
@@ -89,8 +86,7 @@ def shared_cache(bench):
     defines |= {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "ASM")}
     bench.environment["CCACHE_DIR"] = str(bench.folder / "ccache")
     commands = peers.cmake(bench, peers.RECIPES / "xnnpack/project", "build", defines)
-    packed = {name: shutil.make_archive(bench.folder / name, "gztar", path) for name, path in xnnpack_sources().items()}
-    wanted = ("xnnpack", *arguments(packed), "--cache", bench.folder / "cache")
+    wanted = ("xnnpack", *arguments(_packed(bench, xnnpack_sources())), "--cache", bench.folder / "cache")
     cold = bench.run(*commands), bench.run(bench.build(*wanted))
     yield Versus("xnnpack, cold, filling a cache", "CMake + cold ccache", *cold)
     theirs = bench.often(*commands, before=lambda: files.remove(bench.folder / "build"), rounds=3)
@@ -125,18 +121,42 @@ def variants(bench):
         )
 
 
-def _built_in(bench, name, sources, top, edited, rounds):
-    copies, defines, targets = peers.like_recipe(bench, name, sources)
+def _built_in(bench, name, sources, top):
+    """Archives stand for the recipe's pins. Folders are what people edit, and get smaller batches."""
+    _, defines, targets = peers.like_recipe(bench, name, sources)
     own = {source: shutil.copytree(path, bench.folder / source, symlinks=True) for source, path in sources.items()}
     bench.run(bench.buildctl("fetch", name, "--arch=aarch64", *arguments(sources)))
+    pinned = bench.run(bench.build(name, *arguments(_packed(bench, sources))))
+    theirs = bench.run(*peers.cmake(bench, top, "build", defines, targets))
+    yield Versus(f"{name}, cold", PLAIN, theirs, pinned)
     build = bench.build(name, *arguments(own))
-    yield Versus(
-        f"{name}, cold", PLAIN, bench.run(*peers.cmake(bench, top, "build", defines, targets)), bench.run(build)
-    )
-    first = next(iter(sources))
-    for title, file in edited.items():
-        paths = [copies[first] / file, own[first] / file]
-        yield _edit(bench, title, paths, (peers.ninja(bench, "build", targets), build), rounds)
+    yield Versus(f"{name}, first build of a folder to edit", PLAIN, theirs, bench.run(build))
+    file = _worst_to_edit(bench)
+    paths, commands = (bench.folder / "peer" / file, bench.folder / file), (peers.ninja(bench, "build", targets), build)
+    yield _edit(bench, f"{name}, the worst file ({file.name})", paths, commands, 3)
+
+
+def _worst_to_edit(bench):
+    """The source whose compiler run took longest against the peer's, as SOURCE/PATH."""
+    (work,) = (state.parent for state in bench.store.glob("work/*/state"))
+    ours = _compile_times(work / "build", acceleration.FILE, work / "src")
+    theirs = _compile_times(bench.folder / "build", "build.ninja", bench.folder / "peer")
+    return max(theirs, key=lambda file: ours[file] - theirs[file])
+
+
+def _compile_times(build, name, sources):
+    log = (line.split("\t") for line in (build / ".ninja_log").read_text().splitlines()[1:])
+    took = {output: int(end) - int(start) for start, end, _, output, _ in log}
+    return {
+        Path(source).relative_to(sources): took[output]
+        for output, inputs in re.findall(r"(?m)^build (\S+\.o): \S+ ([^|\n]+)", (build / name).read_text())
+        for source in inputs.split()
+        if output in took and Path(source).is_relative_to(sources)
+    }
+
+
+def _packed(bench, sources):
+    return {name: shutil.make_archive(bench.folder / name, "gztar", path) for name, path in sources.items()}
 
 
 def _edit(bench, title, paths, commands, rounds):

@@ -33,7 +33,7 @@ _COMPILERS = {"cc": "gcc", "gcc": "gcc", "c++": "g++ -static-libstdc++", "g++": 
 
 def locations() -> list[str]:
     """Where buildctl's own Python and CMake are, which a configured build folder remembers."""
-    return [sys.executable, cmake.CMAKE_BIN_DIR]
+    return [os.path.realpath(sys.executable), cmake.CMAKE_BIN_DIR]
 
 
 def install(workspace: "Workspace") -> None:
