@@ -14,7 +14,7 @@ from glob import escape as literal
 from pathlib import Path
 from typing import TypeVar
 
-from buildctl.builders import batches, includes, precompiled
+from buildctl.builders import batches, includes, precompiled, timing
 from buildctl.builders.includes import SearchPath, Source
 from buildctl.builders.ninja_file import Edge, NinjaFile, escape, unescape
 from buildctl.builders.toolchain import SCRIPTS
@@ -48,28 +48,27 @@ def prepare(workspace: Workspace, build: Path, stage: Stage, edited: Iterable[st
     needed = graph.needed_for(map(escape, stage.targets or ["all"]))
     compiles = [edge for edge in needed if _COMPILES.match(edge.rule)]
     added, dropped = [], set[Edge]()
-    sizes = {edge: _size(build, edge) for edge in compiles}
+    times = {edge: [_time(build, edge, stage)] for edge in compiles}
     if stage.batch or stage.precompile:
         rewrite = _Rewrite(workspace, build, graph, edited)
-        runs = rewrite.batch([edge for edge in compiles if rewrite.can_change(edge)], stage.batch)
+        runs = rewrite.batch([edge for edge in compiles if rewrite.can_change(edge)], stage)
         added = rewrite.precompile(runs) if stage.precompile else []
         dropped = rewrite.apply(runs)
-        sizes |= {run[0]: sum(sizes[edge] for edge in run) for run in runs}
+        times |= {run[0]: [times[edge][0] for edge in run] for run in runs}
     for edge in compiles if launcher else ():
         edge.variables.setdefault("LAUNCHER", launcher.replace("$", "$$"))
     # Of the edges that are equally far from the end of the build, Ninja starts the one that is written first.
-    longest = sorted(compiles, key=lambda edge: -sizes[edge])
+    longest = sorted(compiles, key=lambda edge: -timing.together(times[edge]))
     moved = {place: "" if edge in dropped else str(edge) for place, edge in zip(compiles, longest, strict=True)}
     (build / FILE).write_bytes(_RULE.encode() + graph.text(moved) + os.fsencode("".join(map(str, added))))
     return [unescape(name) for edge in needed if edge.rule == "CUSTOM_COMMAND" for name in edge.named_outputs]
 
 
-def _size(build: Path, edge: Edge) -> int:
-    """A guess at the time that it takes. C++ spends most of it on headers and templates, which its size hides."""
+def _time(build: Path, edge: Edge, stage: Stage) -> timing.Time:
+    path, size = os.path.join(build, unescape(edge.inputs[0])), 0  # noqa: PTH118
     with suppress(OSError):
-        size = os.path.getsize(os.path.join(build, unescape(edge.inputs[0])))  # noqa: PTH118, PTH202
-        return size * 10 + 100_000 if edge.rule.startswith("CXX") else size
-    return 0
+        size = os.path.getsize(path)  # noqa: PTH202
+    return timing.estimate(path, size, stage.seconds)
 
 
 class _Rewrite:
@@ -93,13 +92,13 @@ class _Rewrite:
             and self.survey.has(self.source(edge).path)
         )
 
-    def batch(self, edges: list[Edge], globs: list[str]) -> list[list[Edge]]:
-        patterns = list(map(self._pattern, globs))
+    def batch(self, edges: list[Edge], stage: Stage) -> list[list[Edge]]:
+        patterns = list(map(self._pattern, stage.batch))
         takers: dict[str, list[Edge]] = defaultdict(list)
         for edge in self.graph.edges:
             for name in edge.inputs:
                 takers[name].append(edge)
-        named = self._named_objects() if globs else set()
+        named = self._named_objects() if patterns else set()
 
         def kind(edge: Edge) -> Hashable:
             path, output = self.source(edge).path, edge.outputs[0]
@@ -110,10 +109,12 @@ class _Rewrite:
             )
             return (edge.rule, self._command(edge), *takers[output]) if is_free else edge
 
-        runs = []
+        runs, folders = [], tuple(f"{self.workspace.source(name)}/" for name in self.workspace.step.folders)
         for group in _grouped(edges, kind):
             owners = {self.source(edge): edge for edge in group}
-            runs += [[owners[source] for source in batch] for batch in batches.choose(list(owners))]
+            are_edited = any(source.path.startswith(folders) for source in owners)
+            chosen = batches.choose(list(owners), stage.seconds, are_edited=are_edited)
+            runs += [[owners[source] for source in batch] for batch in chosen]
         return runs
 
     def precompile(self, runs: list[list[Edge]]) -> list[Edge]:

@@ -1,22 +1,31 @@
 """Which sources are compiled as one. It follows from their text and order alone, so every build chooses the same."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from buildctl.builders import timing
 from buildctl.builders.includes import Source
 
 # A batch is chosen among this many neighbours, so that an edit can regroup no others.
 NEIGHBOURS = 32
-# An edit compiles its whole batch again. This much C takes under a second, and larger batches of C++ gain nothing.
-MAX_SIZE = {"C": 64_000, "C++": 24_000}
+# An edit compiles its whole batch again, which may take this many seconds longer than the edited file alone.
+MAX_WAIT = 1.2
+# For sources that nobody edits. With many cores, the longest batch is the least time that a build can take.
+MAX_SECONDS = 8
 
 
-def choose(sources: Sequence[Source]) -> list[list[Source]]:
+def choose(sources: Sequence[Source], measured: Mapping[str, float], *, are_edited: bool) -> list[list[Source]]:
     """The sources must have one compiler command. Each is in one batch, perhaps alone."""
+    times = {source: timing.estimate(source.path, source.outline.size, measured) for source in sources}
+
+    def is_quick(*batch: Source) -> bool:
+        each = [times[source] for source in batch]
+        return timing.together(each) <= (min(each).seconds + MAX_WAIT if are_edited else MAX_SECONDS)
+
     chosen: list[list[Source]] = []
     for start in range(0, len(sources), NEIGHBOURS):
         near: list[list[Source]] = []
         for source in sources[start : start + NEIGHBOURS]:
-            if batch := next((batch for batch in near if _fits(source, batch)), None):
+            if batch := next((batch for batch in near if is_quick(source, *batch) and _agrees(source, batch)), None):
                 batch.append(source)
             else:
                 near.append([source])
@@ -34,10 +43,9 @@ def text(batch: Sequence[Source]) -> str:
     return "\n".join([*lines, ""])
 
 
-def _fits(source: Source, batch: list[Source]) -> bool:
+def _agrees(source: Source, batch: list[Source]) -> bool:
     return (
-        sum(each.outline.size for each in (source, *batch)) <= MAX_SIZE["C" if source.path.endswith(".c") else "C++"]
-        and source.is_ordinary
+        source.is_ordinary
         and batch[0].is_ordinary
         and source.outline.namespaces == batch[0].outline.namespaces
         and not any(_disturbs(source, other) or _disturbs(other, source) for other in batch)

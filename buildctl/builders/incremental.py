@@ -32,12 +32,8 @@ class State(msgspec.Struct, frozen=True):
 
 
 def folders(workspace: Workspace) -> dict[str, Tree]:
-    """The sources that people edit between builds, by name. Only for them is a work folder worth keeping."""
-    step = workspace.step
-    local = {name: step.local.get(f"sources.{name}") for name in step.recipe.sources}
-    return {
-        name: workspace.supplies.trees[each.digest] for name, each in local.items() if each and each.kind == "folder"
-    }
+    """Only for these sources is a work folder worth keeping."""
+    return {name: workspace.supplies.trees[each.digest] for name, each in workspace.step.folders.items()}
 
 
 def snapshot(workspace: Workspace, shape: str) -> State | None:

@@ -12,11 +12,11 @@ _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w+)[ \t]*([^\n]*)")
 _STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _INCLUDED = re.compile(r'"[^"]+"|<[^>]+>')
-_HARMLESS_PRAGMA = re.compile(r"once|omp|unroll|message|(?:GCC|clang) (?:unroll|ivdep|loop|diagnostic)|warning")
+_HARMLESS_PRAGMA = re.compile(r"once|omp|unroll|message|comment|(?:GCC|clang) (?:unroll|ivdep|loop|diagnostic)|warning")
 _SYSTEM_SWITCH = re.compile(r"NDEBUG|_\w+_(?:SOURCE|BITS)|_GLIBCXX\w+|_LIBCPP\w+|__STDC_WANT\w+")
 _OPEN_SCOPE = re.compile(r"(?:\bnamespace\b[\w\s:]*|\bextern\s*)$")
 _PRIVATE = re.compile(r"\b(?:static|typedef|constexpr)\b|\bextern\b[^(]*;|^\s*const\b[^(]*=")
-_TYPE = re.compile(r"\b(?:struct|class|union|enum)\b[\w\s]*?(\w*)(?:\s+final)?\s*(<.*>\s*)?(?::[^(=]*)?\{", re.S)
+_TYPE = re.compile(r"\b(?:struct|class|union|enum)\b[\w\s]*?(\w*)(?:\s+final)?\s*(<.*>\s*)?(?::(?!:)[^(=]*)?\{", re.S)
 _DECLARED = re.compile(
     r"(?<![\w:])(?![A-Z_\d]+\s*[({]|__|(?:alignas|const|operator|static)\b)([A-Za-z_]\w*)\s*(?=[(\[{=,;])"
 )

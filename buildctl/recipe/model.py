@@ -52,6 +52,9 @@ class Stage(Record, frozen=True):
     generator: Annotated[Literal["ninja", "make"], doc("The build tool.")] = "ninja"
     accepts: Annotated[list[str], doc("Flags that the compiler and assembler must know, checked first.")] = []
     batch: Annotated[list[str], doc("Globs of sources that may be compiled several at a time.")] = []
+    seconds: Annotated[
+        dict[str, float], doc("Compile times of sources, by the end of their path; they size batches.")
+    ] = {}
     precompile: Annotated[bool, doc("Precompile the headers that many sources begin with.")] = False
 
 

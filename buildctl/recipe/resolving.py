@@ -15,7 +15,7 @@ from buildctl.recipe.text import place_of, placed
 
 _FILLED_BY_THE_BUILD = ("cmake", "environment", "bundle", "wheel")
 _FILLED_ON_THE_DEVICE = ("device", "tests", "profile")
-_SHARED_BY_STAGES = ("source", "build-type", "generator", "defines", "flags", "batch", "precompile")
+_SHARED_BY_STAGES = ("source", "build-type", "generator", "defines", "flags", "batch", "seconds", "precompile")
 
 
 class Loaded(msgspec.Struct, frozen=True):

@@ -80,6 +80,12 @@ class Step(Record, frozen=True, kw_only=True):
         return [*self.needs, *self.tools.values()]
 
     @property
+    def folders(self) -> dict[str, Local]:
+        """The sources that people edit between builds, by name."""
+        local = {name: self.local.get(f"sources.{name}") for name in self.recipe.sources}
+        return {name: each for name, each in local.items() if each and each.kind == "folder"}
+
+    @property
     def title(self) -> str:
         """The bundle's name, which is also its top folder."""
         recipe = self.recipe

@@ -51,6 +51,17 @@ def test_batches_keep_statics_and_macros_apart_and_follow_edits(cli, project):
     assert clean(cli)["sha256"] == regrouped["sha256"]
 
 
+def test_an_archive_gets_larger_batches_than_a_folder_that_may_be_edited(cli, project):
+    support.write(project, library() | {"recipe.yaml": RECIPE + "cmake: {batch: ['*.c'], seconds: {b.c: 3}}\n"})
+    assert prints(cli, build(cli)) == "0 0 0 0"
+    assert sorted(compiled(cli)) == ["a.c", "b.c", "main.c"]
+    assert (
+        prints(cli, build(cli, f"--source=app={shutil.make_archive(project / 'app', 'tar', project / 'src')}"))
+        == "0 0 0 0"
+    )
+    assert sorted(compiled(cli)) == ["a.c", "main.c"]
+
+
 def test_a_clash_that_only_the_compiler_sees_is_recovered_from(cli, project):
     clashing = {
         name: f"enum {{ VALUE = {value} }};\nint {name}(void) {{ return VALUE; }}" for name, value in ["a1", "b2"]

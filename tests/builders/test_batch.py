@@ -15,8 +15,9 @@ def sources(folder, files):
     return [includes.Source(str(folder / name), search) for name in files if not name.endswith(".h")]
 
 
-def grouped(folder, files):
-    return ["".join(Path(each.path).stem for each in batch) for batch in batches.choose(sources(folder, files))]
+def grouped(folder, files, seconds=None, are_edited=True):
+    chosen = batches.choose(sources(folder, files), seconds or {}, are_edited=are_edited)
+    return ["".join(Path(each.path).stem for each in batch) for batch in chosen]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,7 @@ def grouped(folder, files):
         ("namespace n { namespace { int hidden(int); std::map<int, int> table; } int open(); }", "hidden table"),
         ('extern "C" { static int wrapped; } extern const float table[4];', "wrapped table"),
         ('// static int a;\n/* static int b; */ char* s = "static int c;"; char q = \'"\'; static int d;', "d"),
+        ("class Outer::Inner { }; struct Own : Outer::Inner { };", "Own"),
         ("\ufeffstatic \\\r\nint saved;\r\n", "saved"),
     ],
 )
@@ -65,11 +67,18 @@ def test_a_shared_header_and_a_source_s_own_macro_are_no_clash(tmp_path):
     assert grouped(tmp_path, {"a.c": text % "a", "b.c": text % "b", "h.h": header}) == ["ab"]
 
 
+def test_an_edit_never_waits_long_for_the_rest_of_its_batch(tmp_path):
+    files = {"a.cc": "", "b.cc": "", "slow/a.cc": "", "c.cc": "", "d.cc": ""}
+    seconds = {"a.cc": 1, "slow/a.cc": 5, "d.cc": 5}
+    assert grouped(tmp_path, files, seconds) == ["abc", "a", "d"]
+    assert grouped(tmp_path, files, seconds, are_edited=False) == ["abac", "d"]
+
+
 def test_an_edit_regroups_only_its_neighbours(tmp_path):
     files = {f"{number}_.c": "int x;" * 1000 for number in range(3 * batches.NEIGHBOURS)}
     before, after = grouped(tmp_path / "a", files), grouped(tmp_path / "b", files | {"0_.c": "int x;" * 9000})
     assert before != after
-    assert before[-8:] == after[-8:]
+    assert before[-6:] == after[-6:]
 
 
 def test_a_header_is_precompiled_only_for_those_that_surely_read_it_first(tmp_path):
