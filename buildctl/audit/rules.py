@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from buildctl.audit import ascend, chips, fitness, hexagon, libraries, paths
+from buildctl.audit import ascend, chips, fitness, hexagon, libraries, paths, unresolved
 from buildctl.audit.findings import Finding, Severity
 from buildctl.audit.loader import Loader
 from buildctl.audit.target import Target
@@ -15,7 +15,9 @@ def check(tree: Tree, target: Target, *, absent: Severity = "error", astray: Sev
         if rules.is_used(tree):
             target = target.having(chips.load(vendor).libraries)
     yield from fitness.check(tree, target.platform)
-    yield from libraries.check(loader_for(tree, target), absent=absent, astray=astray)
+    loader = loader_for(tree, target)
+    yield from libraries.check(loader, absent=absent, astray=astray)
+    yield from unresolved.check(loader, target.symbols or (), "warning" if target.symbols is None else astray)
     yield from paths.check_search_paths(tree, target.platform.arch, target.build_paths)
     yield from paths.check_contents(tree, target.build_paths) if target.build_paths else paths.guess_contents(tree)
     yield from hexagon.check(tree, target)

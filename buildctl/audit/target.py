@@ -18,15 +18,16 @@ class Target:
     environment: Mapping[str, str] = field(default_factory=dict)
     build_paths: Sequence[str] = ()
     """Folders of the build machine. With none known, the usual ones are looked for."""
+    symbols: Sequence[str] | None = None
+    """What the program that loads the libraries defines. Only a recipe tells."""
 
     @classmethod
     def of(cls, platform: Platform, recipe: Recipe | None) -> Self:
         if recipe is None:
             return cls(platform)
         device = recipe.device
-        return cls(platform, device.soc, recipe.checks.kernels, device.environment).having(
-            device.libraries, api=max(platform.api, device.api)
-        )
+        target = cls(platform, device.soc, recipe.checks.kernels, device.environment, symbols=device.symbols)
+        return target.having(device.libraries, api=max(platform.api, device.api))
 
     def having(self, libraries: Sequence[str] = (), **values: Any) -> Self:
         """With more libraries on the device, and other values for its platform."""

@@ -12,6 +12,7 @@ class Device(Record, frozen=True):
     soc: Annotated[str, doc("The chip that the bundle is for, usually `$(options.soc)`.")] = ""
     api: Annotated[int, doc("The Android API level needed, if above the platform's.")] = 0
     libraries: Annotated[list[str], doc("Libraries that the device has beyond the platform's; never bundled.")] = []
+    symbols: Annotated[list[str], doc("Globs of symbols that the program which loads its libraries defines.")] = []
     environment: Annotated[dict[Variable, str], doc("Variables for its programs; `$(bundle)` is its folder.")] = {}
 
 

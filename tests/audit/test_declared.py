@@ -3,6 +3,7 @@
 import pytest
 
 from buildctl.recipe.checks import Checks
+from buildctl.recipe.device import Device
 from tests import support
 from tests.audit import samples
 from tests.audit.samples import audited, brief, library, program, runpath
@@ -36,7 +37,9 @@ def test_a_backend_that_as_needed_dropped(tmp_path):
 
 def test_a_symbol_that_is_only_called_is_not_defined(tmp_path):
     library(tmp_path / "libf.so", source="int tracer(void); int f(void) { return tracer(); }")
-    [finding] = audited(tmp_path, checks=Checks(symbols={"libf.so": ["f", "tracer"]}))
+    [finding] = audited(
+        tmp_path, checks=Checks(symbols={"libf.so": ["f", "tracer"]}), device=Device(symbols=["tracer"])
+    )
     assert finding.cause.startswith("does not define tracer,")
 
 
