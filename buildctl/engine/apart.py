@@ -24,7 +24,7 @@ def apart(context: Context, root: Path) -> Iterator[Context]:
         if (root / kind).resolve() != original.resolve():
             with files.replacing(root / kind) as link:
                 link.symlink_to(original.resolve())
-    store = Store(root)
+    store = Store(root, context.reporter)
     try:
         yield replace(context, store=store)
     finally:

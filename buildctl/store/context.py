@@ -31,7 +31,7 @@ class Context(Struct, frozen=True):
 def opened(context: Context | None) -> Iterator[Context]:
     """The context for one call of the API. The entries that the call uses are safe from gc until it ends."""
     given = context or Context()
-    store = Store(given.store.root)
+    store = Store(given.store.root, given.reporter)
     try:
         yield replace(given, store=store)
     finally:

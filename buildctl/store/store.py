@@ -7,16 +7,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from buildctl.core import digests, files
 from buildctl.core.errors import BuildctlError, UsageError
+from buildctl.core.events import Reporter
 
 KINDS = (
     *("builds", "conan", "conda", "downloads", "git", "history", "index", "logs", "qemu-root", "results", "scans"),
     *("containers", "reproduced", "sdks", "shared", "tmp", "unpacked", "wheels", "work"),
 )
 """The folders whose entries gc may remove."""
+_SILENT_TRIES = 40
 
 
 def default_root() -> Path:
@@ -30,8 +33,10 @@ def default_root() -> Path:
 class Store:
     """Each entry is `ROOT/KIND/NAME`, a file or a folder; its modification time is its last use."""
 
-    def __init__(self, root: Path | None = None) -> None:
+    def __init__(self, root: Path | None = None, reporter: Reporter | None = None) -> None:
         self.root = (root or default_root()).resolve()
+        self._reporter = reporter or Reporter()
+        self._held: set[Path] = set()
 
     def use(self, kind: str, name: str) -> Path:
         """The entry's path, whether it exists or not. No gc removes it until this store is closed."""
@@ -47,10 +52,18 @@ class Store:
         """Use an entry, with every other thread and process that asks for the same kept waiting."""
         path = self.use(kind, name)
         with self._lock_file() as descriptor:
-            while not _lock(descriptor, f"make {kind}/{name}", fcntl.F_WRLCK):
+            for tries in count():
+                if _lock(descriptor, f"make {kind}/{name}", fcntl.F_WRLCK):
+                    break
+                if tries == _SILENT_TRIES and path not in self._held:
+                    self._reporter.note(f"waiting for another buildctl, which is using {path}")
                 time.sleep(0.05)
             path.parent.mkdir(exist_ok=True)
-            yield path
+            self._held.add(path)
+            try:
+                yield path
+            finally:
+                self._held.discard(path)
 
     def ensure(
         self, kind: str, name: str, make: Callable[[Path], object], sound: Callable[[Path], bool] = Path.exists

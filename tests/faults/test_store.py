@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,19 @@ def test_sixteen_builds_and_a_gc_do_shared_work_once_and_lose_nothing(project, t
     assert sum("build app" in said for _, said in outputs) == 8
     made = {each["path"]: each["sha256"] for out, _ in outputs for each in json.loads(out)["bundles"]}
     assert len(made) == 8 and all(cli.json("verify", path)["sha256"] == sha256 for path, sha256 in made.items())
+
+
+def test_a_build_says_that_it_waits_for_another_call(cli, project):
+    cli.build(write(project, HELLO), "--arch", "aarch64")
+    write(project, {"src/main.c": "int main(void) { return 0; }"})
+    (work,) = cli.store.glob("work/*")
+    with closing(Store(cli.store)) as other, other.exclusive("work", work.name):
+        build = subprocess.Popen(
+            cli.command(*BUILD), cwd=project, env=cli.environment, stderr=subprocess.PIPE, text=True
+        )
+        assert build.stderr.readline() == f"waiting for another buildctl, which is using {work}\n"
+    build.communicate()
+    assert build.returncode == 0
 
 
 def in_own_mounts(script, *arguments):
