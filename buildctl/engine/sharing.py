@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from buildctl.audit.findings import printable
 from buildctl.core import digests, files
 from buildctl.core.errors import BuildctlError, redact
 from buildctl.engine import results
@@ -42,7 +43,7 @@ class Shared:
         from buildctl.bundle import archive
 
         with self.context.store.scratch() as scratch:
-            if not self.cache.get(results.key(step_id), path := scratch / results.ARCHIVE):
+            if not (pointer := self.cache.get(results.key(step_id), path := scratch / results.ARCHIVE)):
                 return None
             try:
                 manifest = archive.verify(path)
@@ -59,6 +60,7 @@ class Shared:
                     sha256=digests.of_file(path.rename(destination)),
                     payload=manifest.payload_digest,
                     components=list(takewhile(lambda part: part.origin != "recipe", manifest.components)),
+                    warnings=["\n".join(map(printable, each.split("\n"))) for each in pointer.warnings],
                     isolation=f"unknown: taken from the cache {self.cache.remote.url}",
                     started=0,
                     finished=0,
@@ -81,7 +83,7 @@ class Shared:
         from buildctl.bundle import archive
 
         manifest, cache, started = archive.read_manifest(result.archive), self.cache, time.monotonic()
-        if cache.put(results.key(step_id), result.archive, manifest):
+        if cache.put(results.key(step_id), result.archive, manifest, result.outcome.warnings):
             self.seen(step_id, result.outcome.sha256)
             return True
         if time.monotonic() - started > _SLOW:

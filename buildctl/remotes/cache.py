@@ -1,7 +1,7 @@
 """Build results shared through a remote. Whatever is wrong with it costs time, never the build."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from buildctl.remotes.remote import Patience
 from buildctl.store.context import Context
 
 PATIENCE = Patience(attempts=2, connect=3, silence=5, upload_silence=60)
+_MOST_WARNINGS = 20
 
 
 class Cache:
@@ -29,16 +30,16 @@ class Cache:
         self.warned: set[str] = set()
         self.lock = threading.Lock()
 
-    def get(self, key: str, path: Path) -> bool:
+    def get(self, key: str, path: Path) -> Pointer | None:
         """Download the bundle that is kept under the key, if the cache has it and it is sound."""
         with self._forgiving(reading=True):
             if self.reads and (pointer := self.remote.recall(key)):
                 with self.reporter.task(f"download {key[:12]} from the cache", in_bytes=True) as task:
                     self.remote.download(pointer.blob, path, task)
-                return True
-        return False
+                return pointer
+        return None
 
-    def put(self, key: str, bundle: Path, manifest: Manifest) -> bool:
+    def put(self, key: str, bundle: Path, manifest: Manifest, warnings: Sequence[str] = ()) -> bool:
         """Say whether the cache now holds the bundle."""
         if not self.writes:
             return False
@@ -47,7 +48,9 @@ class Cache:
             self.reporter.note(f"{title} holds a vendor's restricted files, so it is kept out of the cache")
             return False
         with self._forgiving(reading=False), self.reporter.task(f"upload {title} to the cache", in_bytes=True) as task:
-            pointer = Pointer(index.FORMAT, digests.of_file(bundle), bundle.stat().st_size)
+            pointer = Pointer(
+                index.FORMAT, digests.of_file(bundle), bundle.stat().st_size, list(warnings[:_MOST_WARNINGS])
+            )
             self.remote.upload(pointer.blob, bundle, task)
             self.remote.remember(key, pointer)
             return True

@@ -64,6 +64,8 @@ class Pointer(Record, frozen=True):
     format: int
     sha256: Digest
     size: Size
+    warnings: list[str] = []
+    """The audit's. They can name folders of the build machine, so the bundle itself must not hold them."""
 
     @property
     def blob(self) -> Blob:

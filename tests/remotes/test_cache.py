@@ -52,7 +52,7 @@ def test_a_damaged_entry_is_a_miss_and_the_next_put_repairs_it(direct, make, con
     assert not cache.get(KEY, out) and not cache.get(KEY, out) and not out.exists()
     put(cache, bundle)
     # This registry never replaces a blob that it has.
-    assert cache.get(KEY, out) == (direct.kind != "oci")
+    assert bool(cache.get(KEY, out)) == (direct.kind != "oci")
     assert len(context.reporter) == 1
 
 

@@ -140,3 +140,11 @@ def test_a_vendors_files_stay_out_unless_allowed(cli, cache, project):
     assert "kept out of the cache" in cli(*call).stderr and not list(cache.glob("cache/*/*"))
     cli(*call, "--allow-restricted")
     assert len(list(cache.glob("cache/results/*"))) == 1
+
+
+def test_a_hit_repeats_the_warnings_of_its_build(cache, machine, project):
+    leaks = "file(WRITE where ${CMAKE_BINARY_DIR})\ninstall(FILES where TYPE DATA)"
+    support.write(project, {"lib/src/CMakeLists.txt": PROJECT + leaks})
+    built, taken = (machine(name)("build", "./lib", *ARM, "--cache", cache).stderr for name in ("one", "other"))
+    assert "build lib" not in taken and "share/where holds the path" in built
+    assert taken.partition("warning:")[2] == built.partition("warning:")[2]
