@@ -1,6 +1,5 @@
 """The entry point: finds the command, runs it, and turns errors into messages and exit statuses."""
 
-import errno
 import importlib
 import os
 import signal
@@ -10,13 +9,7 @@ from typing import Annotated
 
 import typer
 
-from buildctl.core.errors import BuildctlError
-
-_REMEDIES = {
-    errno.ENOSPC: "free some space (`buildctl gc` empties the store), then run again",
-    errno.EACCES: "check its owner and permissions",
-    errno.EROFS: "choose a place that can be written to",
-}
+from buildctl.core.errors import BuildctlError, explained
 
 
 def create_app(arguments: list[str]) -> typer.Typer:
@@ -34,13 +27,10 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         create_app(sys.argv[1:])(prog_name="buildctl")
-    except BuildctlError as error:
+    except (BuildctlError, OSError) as cause:
+        error = explained(cause)
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.status)
-    except OSError as error:
-        brief = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-        print(f"error: {BuildctlError(brief, remedy=_REMEDIES.get(error.errno or 0, ''))}", file=sys.stderr)
-        sys.exit(1)
     except (SystemExit, KeyboardInterrupt) as ending:
         if isinstance(ending, SystemExit) and ending.code != 130:
             raise

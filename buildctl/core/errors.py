@@ -1,12 +1,18 @@
 """The errors that users see. Each says what happened, where, and what to do."""
 
 import difflib
+import errno
 import re
 from collections.abc import Iterable
 
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
 _SSH_USER = re.compile(r"(?<=ssh://)[^/\s:@]*@")
 _URL_TOKEN = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|password|secret|credential|key)=)[^&\s'\"]+")
+_REMEDIES = {
+    errno.ENOSPC: "free some space (`buildctl gc` empties the store), then run again",
+    errno.EACCES: "check its owner and permissions",
+    errno.EROFS: "choose a place that can be written to",
+}
 
 
 class BuildctlError(Exception):
@@ -36,6 +42,13 @@ class MissingError(BuildctlError):
     """Something that the user must supply is not there: an SDK, a licence, a device, the network."""
 
     status = 3
+
+
+def explained(error: BuildctlError | OSError) -> BuildctlError:
+    if isinstance(error, BuildctlError):
+        return error
+    brief = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    return BuildctlError(brief, remedy=_REMEDIES.get(error.errno or 0, ""))
 
 
 def redact(text: str) -> str:

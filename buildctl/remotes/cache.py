@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from buildctl.bundle.manifest import Manifest
-from buildctl.core import digests
+from buildctl.core import digests, errors
 from buildctl.core.errors import BuildctlError
 from buildctl.remotes import address, index
 from buildctl.remotes.index import Damaged, Pointer
@@ -68,7 +68,7 @@ class Cache:
             if reading:
                 self.reads = False
             outcome = "going on without the cache" if reading else "nothing more is put in the cache"
-            self._warn_once("failed", f"{outcome}: {error}")
+            self._warn_once("failed", f"{outcome}: {errors.explained(error)}")
 
     def _warn_once(self, kind: str, message: str) -> None:
         with self.lock:

@@ -44,12 +44,10 @@ def _of_recipe(shown: "ShownRecipe") -> Iterator[tuple[str, str]]:
     yield "platforms", ", ".join(recipe.platforms) or "any"
     for name, option in recipe.options.items():
         default = "required" if option.default is None else f"default: {option.default}"
-        yield f"-o {name}", "; ".join(filter(None, [option.help, "|".join(option.values), default]))
+        yield f"-o {name}", "; ".join(filter(None, [option.help.removesuffix("."), "|".join(option.values), default]))
     for name, source in recipe.sources.items():
-        yield (
-            f"source {name}",
-            f"{source.path or source.url or source.pypi or source.git} {source.tag or source.commit}",
-        )
+        origin = f"{source.path or source.url or source.pypi or source.git} {source.tag or source.commit}"
+        yield f"source {name}", origin.replace("$(version)", recipe.version)
     bodies = [recipe, *recipe.when]
     yield "needs", ", ".join(name for body in bodies for name in [*body.needs, *body.tools.values()])
     yield "conan", ", ".join(name for body in bodies if body.conan for name in body.conan.requires)

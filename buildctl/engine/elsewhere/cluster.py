@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,9 @@ from buildctl.inputs.sdks import Sdk
 from buildctl.recipe import sdk
 from buildctl.recipe.step import Step
 from buildctl.store.context import Context
+
+# A script that starts a cluster and builds at once must not fail for being quick.
+_SECONDS_TO_JOIN = 10
 
 
 class Cluster:
@@ -127,6 +130,8 @@ class Cluster:
         # Only what decides whether a worker is fit is sent: one step for each set of tools.
         steps = list({(step.host, *step.versions.items()): step for step in steps}.values())
         arguments = (self.call, steps, wanted, folders)
+        with suppress(TimeoutError):
+            self.client.wait_for_workers(1, timeout=_SECONDS_TO_JOIN)
         if not (answers := self.client.run(worker.report, *arguments, on_error="return")):
             raise MissingError(f"the cluster at {self.address} has no workers", remedy="start one with `dask worker`")
         return {
