@@ -1,12 +1,10 @@
 """The docs' commands are run as they are written, and what the docs point at exists."""
 
-import os
 import re
 import runpy
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -14,29 +12,24 @@ import typer
 from buildctl.cli.app import create_app
 from buildctl.recipe import resolving
 from tests import support
+from tests.audit import samples, test_real
+from tests.manual import blocks, follow, shell
+from tests.remotes import services
+from tests.standins import builds, ndk, upstream, vendors, yocto
 
 PAGES = [support.ROOT / "README.md", *sorted(support.ROOT.glob("docs/*.md")), *support.ROOT.glob("examples/*/*.md")]
 
 
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (support.ROOT / page).read_text())
+@pytest.fixture
+def shared(project, executorch_bundle):
+    """With the store in which executorch has been built."""
+    return support.Cli(project, support.SHARED_STORE)
 
 
-def follow(cli, page):
-    """Run each block that calls buildctl, but not the installation, which the tests' own has stood in for."""
-    environment = cli.environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    chosen = [block for block in blocks(page, "sh") if block.startswith("buildctl ")]
-    assert chosen
-    for block in chosen:
-        done = subprocess.run(["bash", "-ec", block], cwd=cli.cwd, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, block + done.stdout + done.stderr
-
-
-def test_the_tutorial_and_the_readme(project, executorch_bundle):
+def test_the_tutorial_and_the_readme(shared, project):
     (project / "tests").symlink_to(support.ROOT / "tests")
-    cli = support.Cli(project, support.SHARED_STORE)
-    follow(cli, "docs/tutorial.md")
-    follow(cli, "README.md")
+    follow(shared, "docs/tutorial.md")
+    follow(shared, "README.md")
     assert "QP8" in (project / "report.html").read_text()
 
 
@@ -49,6 +42,68 @@ def test_the_guides_to_recipes_and_everyday_use(cli, project):
     (program,) = blocks("docs/usage.md", "python")
     said = subprocess.check_output([sys.executable, "-c", program], cwd=project, env=cli.environment, text=True)
     assert "up_to_date=True" in said
+
+
+def test_the_guides_to_devices_reproducing_and_the_cache(shared, tmp_path):
+    assert "6 passed" in follow(shared, "docs/devices.md")
+    assert "reproduced:" in follow(shared, "docs/reproducing.md")
+    follow(shared, "docs/cluster.md", swap={"/mnt/team": tmp_path})
+    assert list(tmp_path.glob("cache/**/*.tar.zst"))
+
+
+def test_the_guide_to_a_cluster(cli, project):
+    ended = "trap 'kill -9 $(jobs -p)' EXIT\ndask scheduler"
+    swap = {"8786": services.free_ports()[0], "dask scheduler": ended, "--nthreads": "--no-nanny --nthreads"}
+    assert follow(cli, "docs/cluster.md", "dask ", swap, {"TMPDIR": str(project)}).count("built: ") == 2
+
+
+def test_the_audit_prints_what_its_guide_shows(cli, project, tmp_path):
+    (session,) = blocks("docs/audit.md", "console")
+    packing, package, command, *shown = session.splitlines()
+    assert packing.endswith(test_real.PARCEL[0])
+    (project / package).symlink_to(samples.from_npm(*test_real.PARCEL, tmp_path))
+    assert shell(cli, command.removeprefix("$ "), status=1).splitlines() == shown
+
+
+def test_the_guide_to_platforms(cli, project, tmp_path):
+    board, older, phone, _ = blocks("docs/platforms.md", "yaml")
+    own = {"board": board, "older": board.replace("glibc: 2.36\n", older), "phone": phone}
+    support.write(project, support.HELLO | {f"toolchains/{name}.yaml": text for name, text in own.items()})
+    kit = ndk.make(tmp_path / "ndk")
+    follow(
+        cli, "docs/platforms.md", swap={"RECIPE": ".", "FOLDER": kit, "/opt/poky/5.0": yocto.make(tmp_path / "poky")}
+    )
+    cli("build", *(f"--platform={name}" for name in own), f"--sdk=ndk={kit}")
+    assert len(list(project.glob("dist/*.tar.zst"))) == 5
+
+
+class TestAcceleratorsOnStandIns:
+    """The lines that ask a device for its chip are left out, and so are the blocks that need one."""
+
+    @pytest.fixture(autouse=True)
+    def only_these_sdks(self, monkeypatch, tmp_path):
+        builds.forget_sdks(monkeypatch)
+        monkeypatch.setenv("ANDROID_NDK_HOME", str(ndk.make(tmp_path / "ndk")))
+
+    def test_qnn(self, cli, project, tmp_path, monkeypatch):
+        builds.with_small_torch("executorch-qnn", project, monkeypatch)
+        swap = {"/opt/qcom/aistack/qairt/2.51.0.260929": vendors.qnn(tmp_path / "qnn"), "adb shell": "#"}
+        swap["-o soc"] = f"--source executorch={upstream.executorch(tmp_path / 'checkout')} -o soc"
+        assert "dist/executorch-qnn-" in follow(cli, "docs/qnn.md", "export ", swap)
+
+    def test_clml(self, cli, tmp_path):
+        swap = {
+            "~/adreno-opencl-ml-sdk": vendors.clml(tmp_path / "clml"),
+            "-clml": f"-clml --source tvm={upstream.TVM}",
+        }
+        assert "dist/tvm-clml-" in follow(cli, "docs/clml.md", "export ", swap)
+
+    def test_ascendc(self, cli, project, tmp_path):
+        cann = vendors.cann(tmp_path / "cann")
+        env = {"ASCEND_HOME_PATH": str(cann), "LD_LIBRARY_PATH": str(cann / "lib64")}
+        assert "1 passed" in follow(cli, "docs/ascendc.md", ("npu-smi ", "buildctl test"), {"npu-smi": "#"}, env)
+        support.write(project, {"my-kernels/add.cpp": vendors.OWN_KERNEL})
+        assert "Ascend310P3" in follow(cli, "docs/ascendc.md", "buildctl build", env=env)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(support.ROOT)))

@@ -1,12 +1,12 @@
 """A user's own board, toolchain file, Yocto SDK and vendor SDK, with no Python."""
 
 import re
-import shlex
 import shutil
 
 import pytest
 
-from tests import support
+from buildctl.bundle import archive
+from tests import manual, support
 from tests.standins import builds, yocto
 
 BOARD = {
@@ -36,10 +36,8 @@ def test_the_example_works_as_its_readme_says(cli, project):
     shutil.copytree(support.ROOT / "examples/extend", project, dirs_exist_ok=True)
     assert not list(project.rglob("*.py"))
     assert "ACME_SDK_ROOT" in cli("build", "tinyrt", "--platform", "acme-devkit", status=3).stderr
-    commands = re.findall(r"^buildctl ((?:build|test) .+)$", (project / "README.md").read_text(), re.MULTILINE)
-    *_, tested = [cli(*shlex.split(command)) for command in commands]
-    assert "qemu:cortex-a76" in tested.stdout
-    assert builds.manifest(cli.build(*shlex.split(commands[0])[1:]))["restricted"] == ["share/npu.fw"]
+    assert "qemu:cortex-a76" in manual.follow(cli, project / "README.md")
+    assert archive.read_manifest(next(project.glob("dist/*.tar.zst"))).restricted == ["share/npu.fw"]
 
 
 def test_flags_for_a_newer_cpu_than_the_boards_fail_its_tests(cli, project):

@@ -12,7 +12,7 @@ from buildctl.inputs import conda
 from buildctl.inputs.lock import Lock
 from buildctl.recipe import catalog
 from buildctl.recipe.model import Wheel
-from tests import support
+from tests import manual, support
 
 ARM = ("--arch", "aarch64")
 LOCK = support.DATA / "wheel" / "buildctl.lock"
@@ -149,10 +149,11 @@ def test_what_has_no_wheels_is_refused(context, python, platform):
 
 @pytest.mark.slow
 def test_apache_tvm_ffi_imports_on_arm(cli, project, tmp_path):
-    support.write(project, {"recipe.yaml": (support.DATA / "wheel" / "tvm-ffi.yaml").read_bytes()})
+    support.write(project, {"recipe.yaml": manual.blocks("docs/wheels.md", "yaml")[0]})
     cli("fetch", ".", *ARM)
     bundle = cli.build(".", *ARM, "--offline", prefix=support.without_network())["path"]
     built = wheel_in(bundle, tmp_path / "bundle")
+    assert "no errors" in manual.follow(cli, "docs/wheels.md")
 
     zipfile.ZipFile(built).extractall(tmp_path / "site")
     shutil.copy(typing_extensions.__file__, tmp_path / "site")

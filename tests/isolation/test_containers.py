@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -18,7 +19,7 @@ from buildctl.bundle import archive, provenance
 from buildctl.core import digests
 from buildctl.inputs import conda
 from buildctl.isolation import container, container_image
-from tests import support
+from tests import manual, support
 from tests.builders import conan_support
 from tests.builders.conan_support import package, program
 from tests.builders.test_conan_remotes import Team
@@ -146,6 +147,26 @@ def test_a_plain_docker_run_builds_as_the_folders_owner(docker, image, cli, proj
     assert owners(project, store) == {USER}
     assert isolation({"path": project / "dist" / expected["path"].name}) == "container"
     assert docker("run", "--rm", "--network=none", image, "--version").stdout == cli("--version").stdout
+
+
+def test_the_guide(docker, image, cli, project, tmp_path):
+    """The engine of the tests has no network, so the store is filled and the wheels are brought beforehand."""
+    manual.follow(cli, "docs/containers.md", env=docker.env)
+    (made,) = project.glob("dist/*.tar.zst")
+    expected = digests.of_file(made)
+    made.unlink()
+    for name in ("buildctl", "docker", "recipes", "toolchains"):
+        shutil.copytree(support.ROOT / name, project / name)
+    shutil.copy(support.ROOT / "pyproject.toml", project)
+    shutil.copytree(max((cli.store / "wheels").iterdir(), key=os.path.getmtime), project / "wheels")
+    offline = f"--network=none --build-arg BASE={engines.BASE} --build-arg PIP_NO_INDEX=1"
+    swap = {
+        "docker build": f"docker build {offline}",
+        "~/.cache/buildctl-ci": cli.store,
+        "--rm": f"--rm --network=none -v {support.SHARED_STORE}:{support.SHARED_STORE}",
+    }
+    assert "built: " in manual.follow(cli, "docs/containers.md", "docker ", swap, docker.env)
+    assert digests.of_file(made) == expected
 
 
 def test_what_was_built_outside_is_not_taken_for_a_containers_work(docker, image, cli, project):

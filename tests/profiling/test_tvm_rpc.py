@@ -11,7 +11,7 @@ import pytest
 from buildctl.core.errors import BuildctlError, UsageError
 from buildctl.recipe.profile import Profile
 from buildctl.workflows.profile import profile
-from tests import support
+from tests import manual, support
 from tests.devices import rigs
 from tests.recipes.upstream_sources import tvm_source
 
@@ -138,6 +138,14 @@ def test_the_examples_are_right_on_the_tvm_runtime_bundle_under_qemu(cli, tvm_ru
     assert [found["model"] for found in profiles] == ["avg_pool.so", "max_pool.so", "squeezenet-1.1-fp32.so"]
     assert all(found["device"] == "qemu:cortex-a53" and found["events"][0]["median"] > 0 for found in profiles)
     assert "timed out after 2 s" in cli("profile", tvm_runtime, models[2], "--timeout", "2", status=1).stderr
+
+
+@pytest.mark.slow
+def test_the_guide(project):
+    (project / "examples").symlink_to(EXAMPLES.parent)
+    swap = {"pip install": "#", "build tvm-runtime": f"build tvm-runtime --source tvm={tvm_source()}"}
+    said = manual.follow(support.Cli(project, support.SHARED_STORE), "docs/tvm.md", ("pip ", "python "), swap)
+    assert all(f"{model}.so: " in said for model in ("max_pool", "avg_pool", "squeezenet-1.1-fp16"))
 
 
 @pytest.mark.slow

@@ -146,8 +146,6 @@ def ascendc(cann, soc="Ascend910B1"):
 
 
 class TestAscendC:
-    OWN = '#include "kernel_operator.h"\nextern "C" __global__ __aicore__ void add_custom(int *) {}\n'
-
     def test_the_real_sdist_gives_the_multi_step_kernel_for_one_soc(self, cli, tmp_path):
         cann = vendors.cann(tmp_path / "cann")
         bundle = cli.build(*ascendc(cann))
@@ -164,7 +162,7 @@ class TestAscendC:
 
     @pytest.mark.parametrize("mode", [pytest.param("sim", marks=pytest.mark.slow), "cpu"])
     def test_a_folder_of_your_own_kernels(self, cli, tmp_path, mode):
-        kernels = support.write(tmp_path / "kernels", {"add.cpp": self.OWN})
+        kernels = support.write(tmp_path / "kernels", {"add.cpp": vendors.OWN_KERNEL})
         own = ("--source", f"kernels={kernels}", "-o", "kernel=add_custom", "-o", f"mode={mode}")
         bundle = cli.build(*ascendc(vendors.cann(tmp_path / "cann")), *own)
         assert builds.names(bundle, "lib") == ["lib/libascendc_kernels.so"]

@@ -1,12 +1,7 @@
 """examples/consume, and the commands in docs/publishing.md, run as they are written."""
 
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
@@ -15,7 +10,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from buildctl.bundle import archive
 from buildctl.workflows.keygen import keygen
-from tests import support
+from tests import manual, support
 from tests.remotes import services
 
 EXAMPLE = support.ROOT / "examples/consume"
@@ -25,25 +20,15 @@ EXAMPLE = support.ROOT / "examples/consume"
 def shell(cli, project):
     shutil.copytree(EXAMPLE, project, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build", "dist", "shelf"))
 
-    def run(script, status=0, **variables):
-        environment = cli.environment | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | variables
-        done = subprocess.run(["bash", "-ec", script], cwd=project, env=environment, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return run
+    return lambda script, status=0, **variables: manual.shell(cli, script, status, variables)
 
 
-def first_commands(page):
-    return re.search(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)[1]
-
-
-def test_cmake_takes_the_pinned_bundle_and_no_other(shell, project):
+def test_cmake_takes_the_pinned_bundle_and_no_other(shell, cli, project):
     compiler = {
         "CC": str(support.toolchain("linux-x86_64") / "bin/x86_64-conda-linux-gnu-gcc"),
         "CMAKE_GENERATOR": "Ninja",
     }
-    assert "hello from a pinned bundle" in shell(first_commands(EXAMPLE / "README.md"), **compiler)
+    assert "hello from a pinned bundle" in manual.follow(cli, EXAMPLE / "README.md", env=compiler)
     [stored] = project.glob("shelf/bundles/*/*.tar.zst")
     with support.serving(project / "shelf") as url:
         pin = f"-DGREET_SHA256={stored.parent.name} -DGREET_URL={url}/bundles/{stored.parent.name}/{stored.name}"
@@ -80,5 +65,18 @@ def test_the_workflow_builds_signs_publishes_and_pulls(shell, project, direct, t
     assert not list(tmp_path.glob("other/conda/*"))
 
 
-def test_the_manuals_first_commands(shell):
-    assert "made with release.pub" in shell(first_commands(support.ROOT / "docs/publishing.md"))
+@pytest.mark.parametrize("direct", ["oci"], indirect=True)
+def test_the_guide_to_publishing(shell, cli, project, direct):
+    page = "docs/publishing.md"
+    assert "made with release.pub" in manual.follow(cli, page)
+    # With a trusted root given, cosign does not go to fetch Sigstore's.
+    support.write(project, {"root.json": '{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}'})
+    swap = {"cosign ": f"{services.program('cosign')} ", "--key": "--trusted-root root.json --key"}
+    nowhere = {"HTTPS_PROXY": f"http://127.0.0.1:{services.free_ports()[0]}", "HOME": str(project)}
+    assert "Verified OK" in manual.follow(cli, page, "cosign ", swap, nowhere)
+
+    shell(f"buildctl publish dist/*.tar.zst --to {direct.url}")
+    login = f"--plain-http -u {services.USER} -p {services.PASSWORD} {direct.url.removeprefix('oci://')}"
+    swap = {"oras ": f"{services.program('oras')} ", "registry.example.com/team/bundles": login}
+    assert "cyclonedx" in manual.follow(cli, page, "oras ", swap)
+    assert (project / "greet-1.0-linux-aarch64.tar.zst").exists()

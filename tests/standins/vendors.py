@@ -6,6 +6,8 @@ from pathlib import Path
 from tests import support
 from tests.standins import ndk
 
+OWN_KERNEL = '#include "kernel_operator.h"\nextern "C" __global__ __aicore__ void add_custom(int *) {}\n'
+
 
 def qnn(folder, version="2.51.0", hexagons=(73, 75)):
     ndk.require()
