@@ -12,7 +12,7 @@ from benchmarks.measuring import Bench, Versus, idle_seconds
 from buildctl.builders import acceleration, compiler_cache
 from buildctl.core import archives, files
 from tests import support
-from tests.recipes.upstream_sources import arguments, tvm_source, xnnpack_sources
+from tests.recipes.upstream_sources import archived, arguments, tvm_source, xnnpack_sources
 
 PLAIN = "CMake + Ninja"
 PROJECTS = {
@@ -86,7 +86,7 @@ def shared_cache(bench):
     defines |= {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "ASM")}
     bench.environment["CCACHE_DIR"] = str(bench.folder / "ccache")
     commands = peers.cmake(bench, peers.RECIPES / "xnnpack/project", "build", defines)
-    wanted = ("xnnpack", *arguments(_packed(bench, xnnpack_sources())), "--cache", bench.folder / "cache")
+    wanted = ("xnnpack", *arguments(archived(xnnpack_sources())), "--cache", bench.folder / "cache")
     cold = bench.run(*commands), bench.run(bench.build(*wanted))
     yield Versus("xnnpack, cold, filling a cache", "CMake + cold ccache", *cold)
     theirs = bench.often(*commands, before=lambda: files.remove(bench.folder / "build"), rounds=3)
@@ -106,19 +106,29 @@ def first_executorch(bench):
 
 
 def variants(bench):
-    """cmark is quick to configure, and json-c slow."""
-    options = [f"-otype={each}" for each in ("Debug", "MinSizeRel", "Release")]
+    """The main job, and two other projects: cmark is quick to configure, and json-c slow."""
+    support.write(
+        bench.folder, {"toolchains/board.yaml": "schema: 1\nextends: linux-aarch64\nflags: [-mcpu=cortex-a76]"}
+    )
+    platforms = [f"--platform={each}" for each in ("linux-aarch64", "linux-x86_64", "board")]
+    bench.run(bench.buildctl("fetch", "executorch", *platforms))
+    yield _at_once(bench, "platforms of executorch", "executorch", platforms)
     for name, (*pin, defines) in {"cmark": PROJECTS["cmark"], "json-c": JSON_C}.items():
         source = _unpack(bench, name, *pin)
         cmake = {"build-type": "$(options.type)", "defines": defines}
-        _recipe(source, f"options: {{type: {{}}}}\ncmake: {json.dumps(cmake)}")
-        theirs = bench.run(*(bench.build(source.parent, option) for option in options))
-        store, idle = support.new_store(bench.folder / f"{name}-store"), idle_seconds()
-        ours = bench.run(bench.build(source.parent, *options, store=store))
-        share = (idle_seconds() - idle) / (ours.seconds * os.cpu_count())
-        yield Versus(
-            f"Three variants of {name} at once (CPUs {share:.0%} idle)", "buildctl, one after another", theirs, ours
-        )
+        _recipe(source, f"platforms: linux-aarch64\noptions: {{type: {{}}}}\ncmake: {json.dumps(cmake)}")
+        options = [f"-otype={each}" for each in ("Debug", "MinSizeRel", "Release")]
+        yield _at_once(bench, f"variants of {name}", source.parent, options)
+
+
+def _at_once(bench, title, recipe, choices):
+    apart, together = (support.new_store(bench.folder / f"{title} {way}") for way in ("apart", "together"))
+    build = ("build", recipe, f"--jobs={bench.jobs}")
+    theirs = bench.run(*(bench.buildctl(*build, choice, store=apart) for choice in choices))
+    idle = idle_seconds()
+    ours = bench.run(bench.buildctl(*build, *choices, store=together))
+    share = (idle_seconds() - idle) / (ours.seconds * os.cpu_count())
+    return Versus(f"Three {title} at once (CPUs {share:.0%} idle)", "buildctl, one after another", theirs, ours)
 
 
 def _built_in(bench, name, sources, top):
@@ -126,7 +136,7 @@ def _built_in(bench, name, sources, top):
     _, defines, targets = peers.like_recipe(bench, name, sources)
     own = {source: shutil.copytree(path, bench.folder / source, symlinks=True) for source, path in sources.items()}
     bench.run(bench.buildctl("fetch", name, "--arch=aarch64", *arguments(sources)))
-    pinned = bench.run(bench.build(name, *arguments(_packed(bench, sources))))
+    pinned = bench.run(bench.build(name, *arguments(archived(sources))))
     theirs = bench.run(*peers.cmake(bench, top, "build", defines, targets))
     yield Versus(f"{name}, cold", PLAIN, theirs, pinned)
     build = bench.build(name, *arguments(own))
@@ -153,10 +163,6 @@ def _compile_times(build, name, sources):
         for source in inputs.split()
         if output in took and Path(source).is_relative_to(sources)
     }
-
-
-def _packed(bench, sources):
-    return {name: shutil.make_archive(bench.folder / name, "gztar", path) for name, path in sources.items()}
 
 
 def _edit(bench, title, paths, commands, rounds):

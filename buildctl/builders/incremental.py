@@ -50,6 +50,10 @@ def snapshot(workspace: Workspace, shape: str) -> State | None:
     os.utime(probe, (files.EPOCH, files.EPOCH))
     probe.read_bytes()
     if not was_read(str(probe)):
+        workspace.context.reporter.note(
+            "the store's file system keeps no access times, so each edit will give a clean build; "
+            "for quick ones, set BUILDCTL_HOME to a folder that is not mounted with `noatime`"
+        )
         return None
     root, earlier = workspace.root, _earlier(workspace)
     state = State(shape, {name: tree.entries for name, tree in sources.items()}, read, salvage.listing(root))

@@ -95,6 +95,16 @@ def test_a_full_disk_is_named_and_caches_nothing_broken(cli, project, tmp_path, 
     assert json.loads(done.stdout)["bundles"][0]["sha256"] == cli.build(*BUILD[1:])["sha256"]
 
 
+def test_without_access_times_an_edit_gives_a_clean_build_and_the_reason(cli, project, tmp_path):
+    script = """
+        mkdir "$BUILDCTL_HOME"; mount -t tmpfs -o noatime none "$BUILDCTL_HOME"; cp -a "$0"/. "$BUILDCTL_HOME"
+        "$@" >/dev/null; sed -i s/hello/edited/ src/main.c; "$@"
+    """
+    done = Cli(write(project, HELLO), tmp_path / "noatime")(*BUILD, "--json", prefix=in_own_mounts(script, cli.store))
+    assert "keeps no access times" in done.stderr
+    assert json.loads(done.stdout)["bundles"][0]["sha256"] == cli.build(*BUILD[1:])["sha256"]
+
+
 def test_a_read_only_store_gets_a_clear_error(project, tmp_path):
     script = 'mkdir "$0"; mount -t tmpfs -o ro none "$0"; exec "$@"'
     cli = Cli(write(project, HELLO), tmp_path / "frozen")

@@ -13,7 +13,7 @@ from buildctl.recipe.profile import Profile
 from buildctl.workflows.profile import profile
 from tests import manual, support
 from tests.devices import rigs
-from tests.recipes.upstream_sources import tvm_source
+from tests.recipes.upstream_sources import packed, tvm_source
 
 EXAMPLES = support.ROOT / "examples" / "tvm"
 
@@ -126,7 +126,7 @@ def tvm_runtime(tmp_path_factory):
     cli = support.Cli(tmp_path_factory.mktemp("tvm"), support.SHARED_STORE)
     if given := os.environ.get("BUILDCTL_TEST_TVM_BUNDLE"):
         return given
-    return cli.build("tvm-runtime", "--arch", "aarch64", f"--source=tvm={tvm_source()}")["path"]
+    return cli.build("tvm-runtime", "--arch", "aarch64", f"--source=tvm={packed(tvm_source())}")["path"]
 
 
 @pytest.mark.slow

@@ -1,12 +1,12 @@
 import pytest
 
 from tests import support
-from tests.recipes.upstream_sources import tvm_source
+from tests.recipes.upstream_sources import packed, tvm_source
 
 
 @pytest.mark.slow
 def test_it_runs_and_gives_the_same_bytes_from_another_store_with_no_network(cli, tmp_path):
-    wanted = ("tvm-runtime", "--arch", "aarch64", f"--source=tvm={tvm_source()}")
+    wanted = ("tvm-runtime", "--arch", "aarch64", f"--source=tvm={packed(tvm_source())}")
     # The shared store keeps this bundle for the tests of profiling.
     bundle = support.Cli(tmp_path, support.SHARED_STORE).build(*wanted)
     assert "1 passed" in cli("test", bundle["path"], "--on", "qemu").stdout

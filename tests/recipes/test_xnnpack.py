@@ -6,7 +6,7 @@ import pytest
 
 from buildctl.bundle import archive
 from tests import support
-from tests.recipes.upstream_sources import arguments, xnnpack_sources
+from tests.recipes.upstream_sources import archived, arguments, xnnpack_sources
 
 KERNEL = "src/f32-vbinary/gen/f32-vadd-neon-u8.c"
 
@@ -34,15 +34,27 @@ def built(tmp_path_factory):
     return cli, sources, build(cli, sources, "--jobs", "2")
 
 
+@pytest.fixture(scope="module")
+def pinned(tmp_path_factory):
+    """With the larger batches of sources that nobody edits."""
+    return build(fresh(tmp_path_factory.mktemp("pinned")), archived(xnnpack_sources()), "--jobs", "2")
+
+
 @pytest.mark.slow
-def test_its_results_are_right_on_old_and_new_cpus(built):
+def test_its_results_are_right_on_old_and_new_cpus(built, pinned):
     cli, _, bundle = built
     cpus = ("cortex-a53", "neoverse-n1", "neoverse-v1", "max")
-    assert "4 passed" in cli("test", bundle["path"], *(f"--on=qemu:{cpu}" for cpu in cpus)).stdout
+    for each in (bundle, pinned):
+        assert "4 passed" in cli("test", each["path"], *(f"--on=qemu:{cpu}" for cpu in cpus)).stdout
 
 
 @pytest.mark.slow
-def test_it_defines_the_same_symbols_as_a_plain_build(built, tmp_path):
+def test_archives_give_the_same_bytes_with_one_job(pinned, tmp_path):
+    assert build(fresh(tmp_path), archived(xnnpack_sources()), "--jobs", "1")["sha256"] == pinned["sha256"]
+
+
+@pytest.mark.slow
+def test_it_defines_the_same_symbols_as_a_plain_build(built, pinned, tmp_path):
     _, sources, bundle = built
     recipe = shutil.copytree(support.ROOT / "recipes/xnnpack", tmp_path / "plain") / "recipe.yaml"
     text, count = re.subn(r"(?m)^  (batch|precompile):.*\n", "", recipe.read_text())
@@ -50,7 +62,7 @@ def test_it_defines_the_same_symbols_as_a_plain_build(built, tmp_path):
     recipe.write_text(text)
     plain = public_symbols(build(fresh(tmp_path), sources, recipe=recipe), tmp_path / "a")
     assert len(plain["libmicrokernels-prod.a"]) > 600
-    assert public_symbols(bundle, tmp_path / "b") == plain
+    assert public_symbols(bundle, tmp_path / "b") == public_symbols(pinned, tmp_path / "c") == plain
 
 
 @pytest.mark.slow

@@ -45,5 +45,19 @@ def tvm_source():
     return context.store.ensure("downloads", f"{_TILELANG.sha256}.unpacked", unpack)
 
 
+def packed(folder):
+    """One of these as an archive, which is batched as the recipe's pin would be."""
+
+    def pack(path):
+        with tarfile.open(path, "w:gz", compresslevel=1) as archive:
+            archive.add(folder, "top")
+
+    return support.shared_context().store.ensure("downloads", f"{folder.stem}.tar.gz", pack)
+
+
+def archived(sources):
+    return {name: packed(folder) for name, folder in sources.items()}
+
+
 def arguments(sources):
     return [f"--source={name}={path}" for name, path in sources.items()]
