@@ -26,6 +26,11 @@ PROJECTS = {
         "6c7d2bcaea1433d977d8fed0b55b71c9d045a7cdf616e3cd2dce9007da753db3",
         {"CMARK_TESTS": "OFF"},
     ),
+    "leveldb": (
+        "main/l/leveldb/leveldb_1.23.orig.tar.gz",
+        "9a37f8a6174f09bd622bc723b55881dc541cd50747cbd08831c2a82d620f6d76",
+        {"LEVELDB_BUILD_TESTS": "OFF", "LEVELDB_BUILD_BENCHMARKS": "OFF"},
+    ),
     "yaml-cpp": (
         "main/y/yaml-cpp/yaml-cpp_0.7.0+dfsg.orig.tar.xz",
         "dc63708605404e0b963e0ca3a9619d1c8270eda2839603e6fa0384e5e51e5312",
@@ -49,7 +54,7 @@ def tvm(bench):
 
 
 def projects(bench):
-    """One of a single file, and three real ones to which nothing was tuned."""
+    """One of a single file, and four real ones to which nothing was tuned."""
     support.write(bench.folder / "hello", support.HELLO)
     bench.run(bench.buildctl("fetch", "./hello", "--arch=aarch64"))
     theirs = bench.run(*peers.cmake(bench, "hello/src", "hello-peer"))
@@ -132,7 +137,7 @@ def _at_once(bench, title, recipe, choices):
 
 
 def _built_in(bench, name, sources, top):
-    """Archives stand for the recipe's pins. Folders are what people edit, and get smaller batches."""
+    """Archives stand for the recipe's pins. Folders are what people edit, and get smaller batches or none."""
     _, defines, targets = peers.like_recipe(bench, name, sources)
     own = {source: shutil.copytree(path, bench.folder / source, symlinks=True) for source, path in sources.items()}
     bench.run(bench.buildctl("fetch", name, "--arch=aarch64", *arguments(sources)))

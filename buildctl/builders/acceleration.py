@@ -14,7 +14,7 @@ from glob import escape as literal
 from pathlib import Path
 from typing import TypeVar
 
-from buildctl.builders import batches, includes, precompiled, timing
+from buildctl.builders import batches, includes, precompiled
 from buildctl.builders.includes import SearchPath, Source
 from buildctl.builders.ninja_file import Edge, NinjaFile, escape, unescape
 from buildctl.builders.toolchain import SCRIPTS
@@ -48,27 +48,31 @@ def prepare(workspace: Workspace, build: Path, stage: Stage, edited: Iterable[st
     needed = graph.needed_for(map(escape, stage.targets or ["all"]))
     compiles = [edge for edge in needed if _COMPILES.match(edge.rule)]
     added, dropped = [], set[Edge]()
-    times = {edge: [_time(build, edge, stage)] for edge in compiles}
+    times = {edge: _seconds(build, edge, stage) for edge in compiles}
     if stage.batch or stage.precompile:
         rewrite = _Rewrite(workspace, build, graph, edited)
         runs = rewrite.batch([edge for edge in compiles if rewrite.can_change(edge)], stage)
         added = rewrite.precompile(runs) if stage.precompile else []
         dropped = rewrite.apply(runs)
-        times |= {run[0]: [times[edge][0] for edge in run] for run in runs}
+        times |= {run[0]: sum(times[edge] for edge in run) for run in runs}
     for edge in compiles if launcher else ():
         edge.variables.setdefault("LAUNCHER", launcher.replace("$", "$$"))
     # Of the edges that are equally far from the end of the build, Ninja starts the one that is written first.
-    longest = sorted(compiles, key=lambda edge: -timing.together(times[edge]))
+    longest = sorted(compiles, key=lambda edge: -(times[edge] + _seconds_of_headers(edge)))
     moved = {place: "" if edge in dropped else str(edge) for place, edge in zip(compiles, longest, strict=True)}
     (build / FILE).write_bytes(_RULE.encode() + graph.text(moved) + os.fsencode("".join(map(str, added))))
     return [unescape(name) for edge in needed if edge.rule == "CUSTOM_COMMAND" for name in edge.named_outputs]
 
 
-def _time(build: Path, edge: Edge, stage: Stage) -> timing.Time:
+def _seconds(build: Path, edge: Edge, stage: Stage) -> float:
     path, size = os.path.join(build, unescape(edge.inputs[0])), 0  # noqa: PTH118
     with suppress(OSError):
         size = os.path.getsize(path)  # noqa: PTH202
-    return timing.estimate(path, size, stage.seconds)
+    return batches.seconds(path, size, stage.seconds)
+
+
+def _seconds_of_headers(edge: Edge) -> float:
+    return batches.SECONDS_OF_CPP_HEADERS if edge.rule.startswith("CXX") else 0
 
 
 class _Rewrite:
@@ -99,22 +103,23 @@ class _Rewrite:
             for name in edge.inputs:
                 takers[name].append(edge)
         named = self._named_objects() if patterns else set()
+        folders = tuple(f"{self.workspace.source(name)}/" for name in self.workspace.step.folders)
 
         def kind(edge: Edge) -> Hashable:
             path, output = self.source(edge).path, edge.outputs[0]
             is_free = (
                 any(fnmatchcase(path, pattern) for pattern in patterns)
+                and (stage.batch_folders or not path.startswith(folders))
                 and unescape(output).rpartition("/")[2] not in named
                 and all(taker.rule == "phony" or "_LINKER__" in taker.rule for taker in takers[output])
             )
             return (edge.rule, self._command(edge), *takers[output]) if is_free else edge
 
-        runs, folders = [], tuple(f"{self.workspace.source(name)}/" for name in self.workspace.step.folders)
+        runs = []
         for group in _grouped(edges, kind):
             owners = {self.source(edge): edge for edge in group}
-            are_edited = any(source.path.startswith(folders) for source in owners)
-            chosen = batches.choose(list(owners), stage.seconds, are_edited=are_edited)
-            runs += [[owners[source] for source in batch] for batch in chosen]
+            most = batches.EDITED if any(source.path.startswith(folders) for source in owners) else batches.PINNED
+            runs += [[owners[each] for each in batch] for batch in batches.choose(list(owners), stage.seconds, most)]
         return runs
 
     def precompile(self, runs: list[list[Edge]]) -> list[Edge]:

@@ -2,30 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 
-from buildctl.builders import timing
 from buildctl.builders.includes import Source
 
 # A batch is chosen among this many neighbours, so that an edit can regroup no others.
 NEIGHBOURS = 32
-# An edit compiles its whole batch again, which may take this many seconds longer than the edited file alone.
-MAX_WAIT = 1.2
-# For sources that nobody edits. With many cores, the longest batch is the least time that a build can take.
-MAX_SECONDS = 8
+# Seconds of a batch, beyond its headers. An edit compiles a whole batch again, so those of a local folder are short.
+# The others are bounded too, since with many cores the longest batch is the least time that a build can take.
+EDITED, PINNED = 2, 7
+SECONDS_OF_CPP_HEADERS = 0.9
+_BYTES_A_SECOND = {"C": 32_000, "C++": 12_000}
 
 
-def choose(sources: Sequence[Source], measured: Mapping[str, float], *, are_edited: bool) -> list[list[Source]]:
+def seconds(path: str, size: int, measured: Mapping[str, float]) -> float:
+    """A cautious guess at a source's time beyond its headers. No clock is read, or the bundle would depend on it."""
+    is_c = path.endswith(".c")
+    if ends := [end for end in measured if path.endswith(f"/{end}")]:
+        return max(0, measured[max(ends, key=len)] - (0 if is_c else SECONDS_OF_CPP_HEADERS))
+    return size / _BYTES_A_SECOND["C" if is_c else "C++"]
+
+
+def choose(sources: Sequence[Source], measured: Mapping[str, float], most: float) -> list[list[Source]]:
     """The sources must have one compiler command. Each is in one batch, perhaps alone."""
-    times = {source: timing.estimate(source.path, source.outline.size, measured) for source in sources}
+    times = {source: seconds(source.path, source.outline.size, measured) for source in sources}
 
-    def is_quick(*batch: Source) -> bool:
-        each = [times[source] for source in batch]
-        return timing.together(each) <= (min(each).seconds + MAX_WAIT if are_edited else MAX_SECONDS)
+    def fits(source: Source, batch: list[Source]) -> bool:
+        return sum(times[each] for each in (source, *batch)) <= most and _agrees(source, batch)
 
     chosen: list[list[Source]] = []
     for start in range(0, len(sources), NEIGHBOURS):
         near: list[list[Source]] = []
         for source in sources[start : start + NEIGHBOURS]:
-            if batch := next((batch for batch in near if is_quick(source, *batch) and _agrees(source, batch)), None):
+            if batch := next((batch for batch in near if fits(source, batch)), None):
                 batch.append(source)
             else:
                 near.append([source])

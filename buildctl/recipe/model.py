@@ -52,6 +52,7 @@ class Stage(Record, frozen=True):
     generator: Annotated[Literal["ninja", "make"], doc("The build tool.")] = "ninja"
     accepts: Annotated[list[str], doc("Flags that the compiler and assembler must know, checked first.")] = []
     batch: Annotated[list[str], doc("Globs of sources that may be compiled several at a time.")] = []
+    batch_folders: Annotated[bool, doc("Batch in local folders too, where an edit compiles a whole batch.")] = True
     seconds: Annotated[
         dict[str, float], doc("Compile times of sources, by the end of their path; they size batches.")
     ] = {}

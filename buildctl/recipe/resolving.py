@@ -15,7 +15,8 @@ from buildctl.recipe.text import place_of, placed
 
 _FILLED_BY_THE_BUILD = ("cmake", "environment", "bundle", "wheel")
 _FILLED_ON_THE_DEVICE = ("device", "tests", "profile")
-_SHARED_BY_STAGES = ("source", "build-type", "generator", "defines", "flags", "batch", "seconds", "precompile")
+_ACCELERATIONS = ("batch", "batch-folders", "seconds", "precompile")
+_SHARED_BY_STAGES = ("source", "build-type", "generator", "defines", "flags", *_ACCELERATIONS)
 
 
 class Loaded(msgspec.Struct, frozen=True):

@@ -8,7 +8,7 @@ license: Apache-2.0
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
 
 options:
-  batch: {default: true, help: "Compile several files at a time, which is faster."}
+  batch: {default: true, help: "Compile several files at a time, unless the source is a local folder."}
   opencl: {default: false, help: "Add the OpenCL runtime, which finds the device's driver when a model needs it."}
 
 sources:
@@ -23,17 +23,6 @@ sources:
 cmake:
   targets: [tvm_runtime, tvm_rpc]
   precompile: true
-  # Templates make these far slower or faster than their size suggests. From plain builds of 0.25.dev0.
-  seconds: {
-    sort.cc: 7.0, vm/builtin.cc: 5.5, kv_state.cc: 5.2, container.cc: 5.0, file_utils.cc: 4.3, lm_support.cc: 4.1,
-    vm.cc: 3.9, tensor_cache_support.cc: 3.8, object.cc: 3.7, rpc_module.cc: 3.6, loader.cc: 3.5,
-    reflection_extra.cc: 3.4, extra/module.cc: 3.4, serialization.cc: 3.3, disco/builtin.cc: 3.2,
-    socket_session.cc: 3.2, const_loader_module.cc: 3.0, process_session.cc: 2.9, rpc_endpoint.cc: 2.8,
-    session.cc: 2.5, threaded_session.cc: 2.2, attn_backend.cc: 2.2, function.cc: 2.1, runtime/tensor.cc: 2.1,
-    memory_manager.cc: 2.0, random.cc: 1.9, static_library.cc: 1.9, rpc_socket_impl.cc: 1.9,
-    library_module_system_lib.cc: 1.8, dtype.cc: 1.0, env_context.cc: 0.8, workspace_pool.cc: 0.7, error.cc: 0.5,
-    bytecode.cc: 0.5, backtrace.cc: 0.3, nvtx.cc: 0.1, init_once.cc: 0.1, builtin_fp16.cc: 0.1, backtrace_win.cc: 0,
-  }
   defines:
     USE_CPP_RPC: ON
     USE_RPC: ON
@@ -68,6 +57,15 @@ when:
   - match: {options.batch: true}
     cmake:
       batch: [src/runtime/*.cc, 3rdparty/tvm-ffi/src/*.cc]
+      # Templates make even small files slow, so an edit would wait several seconds for the rest of its batch.
+      batch-folders: false
+      # Those that take far longer than their size suggests, in a plain build of 0.25.dev0.
+      seconds: {
+        sort.cc: 7, vm/builtin.cc: 5.5, kv_state.cc: 5.2, container.cc: 5, file_utils.cc: 4.3, lm_support.cc: 4.1,
+        vm.cc: 3.9, tensor_cache_support.cc: 3.8, object.cc: 3.7, rpc_module.cc: 3.6, loader.cc: 3.5,
+        reflection_extra.cc: 3.4, extra/module.cc: 3.4, serialization.cc: 3.3, disco/builtin.cc: 3.2,
+        socket_session.cc: 3.2, const_loader_module.cc: 3, process_session.cc: 2.9, rpc_endpoint.cc: 2.8,
+      }
   - match: {options.opencl: true}
     sources:
       tvm:

@@ -34,7 +34,6 @@ sources:
 cmake:
   source: $(sources.project)
   batch: [src/*.c, $(sources.cpuinfo)/src/*.c]
-  seconds: {x16-packw-x64-gemm-goi-scalar-int-u4.c: 1.5}
   precompile: true
   defines:
     XNNPACK_SOURCE_DIR: $(sources.xnnpack)

@@ -62,6 +62,14 @@ def test_an_archive_gets_larger_batches_than_a_folder_that_may_be_edited(cli, pr
     assert sorted(compiled(cli)) == ["a.c", "main.c"]
 
 
+def test_a_recipe_may_leave_the_files_of_a_folder_apart(cli, project):
+    support.write(project, library() | {"recipe.yaml": RECIPE + "cmake: {batch: ['*.c'], batch-folders: false}\n"})
+    build(cli)
+    assert len(compiled(cli)) == 5
+    build(cli, f"--source=app={shutil.make_archive(project / 'app', 'tar', project / 'src')}")
+    assert len(compiled(cli)) == 2
+
+
 def test_a_clash_that_only_the_compiler_sees_is_recovered_from(cli, project):
     clashing = {
         name: f"enum {{ VALUE = {value} }};\nint {name}(void) {{ return VALUE; }}" for name, value in ["a1", "b2"]

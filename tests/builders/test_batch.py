@@ -15,8 +15,8 @@ def sources(folder, files):
     return [includes.Source(str(folder / name), search) for name in files if not name.endswith(".h")]
 
 
-def grouped(folder, files, seconds=None, are_edited=True):
-    chosen = batches.choose(sources(folder, files), seconds or {}, are_edited=are_edited)
+def grouped(folder, files, seconds=None, most=batches.EDITED):
+    chosen = batches.choose(sources(folder, files), seconds or {}, most)
     return ["".join(Path(each.path).stem for each in batch) for batch in chosen]
 
 
@@ -67,11 +67,11 @@ def test_a_shared_header_and_a_source_s_own_macro_are_no_clash(tmp_path):
     assert grouped(tmp_path, {"a.c": text % "a", "b.c": text % "b", "h.h": header}) == ["ab"]
 
 
-def test_an_edit_never_waits_long_for_the_rest_of_its_batch(tmp_path):
+def test_measured_times_bound_a_batch(tmp_path):
     files = {"a.cc": "", "b.cc": "", "slow/a.cc": "", "c.cc": "", "d.cc": ""}
     seconds = {"a.cc": 1, "slow/a.cc": 5, "d.cc": 5}
     assert grouped(tmp_path, files, seconds) == ["abc", "a", "d"]
-    assert grouped(tmp_path, files, seconds, are_edited=False) == ["abac", "d"]
+    assert grouped(tmp_path, files, seconds, batches.PINNED) == ["abac", "d"]
 
 
 def test_an_edit_regroups_only_its_neighbours(tmp_path):
