@@ -145,7 +145,7 @@ def _built_in(bench, name, sources, top):
     theirs = bench.run(*peers.cmake(bench, top, "build", defines, targets))
     yield Versus(f"{name}, cold", PLAIN, theirs, pinned)
     build = bench.build(name, *arguments(own))
-    yield Versus(f"{name}, first build of a folder to edit", PLAIN, theirs, bench.run(build))
+    yield Versus(f"{name}, first build of a local folder", PLAIN, theirs, bench.run(build))
     file = _worst_to_edit(bench)
     paths, commands = (bench.folder / "peer" / file, bench.folder / file), (peers.ninja(bench, "build", targets), build)
     yield _edit(bench, f"{name}, the worst file ({file.name})", paths, commands, 3)
