@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -28,15 +28,22 @@ def main() -> None:
     try:
         create_app(sys.argv[1:])(prog_name="buildctl")
     except (BuildctlError, OSError) as cause:
+        # Ctrl-C can make cleaning up fail: `shutil.rmtree` may then close a folder twice.
+        if isinstance(cause.__context__, KeyboardInterrupt):
+            _end_interrupted()
         error = explained(cause)
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.status)
     except (SystemExit, KeyboardInterrupt) as ending:
         if isinstance(ending, SystemExit) and ending.code != 130:
             raise
-        print("interrupted", file=sys.stderr, flush=True)
-        # Threads may be in the middle of a download; the store is made to survive their sudden end.
-        os._exit(130)
+        _end_interrupted()
+
+
+def _end_interrupted() -> NoReturn:
+    print("interrupted", file=sys.stderr, flush=True)
+    # Threads may be in the middle of a download; the store is made to survive their sudden end.
+    os._exit(130)
 
 
 def _print_version(asked: bool) -> None:

@@ -3,6 +3,7 @@
 import random
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -79,6 +80,25 @@ def test_the_next_run_recovers(seed, sample, tmp_path):
     # On a fast machine the call may end before the moment comes, and then an earlier one is tried.
     share = random.Random(seed).random()
     assert any(is_cut_off_and_recovers(seed, share / 3**n, sample, tmp_path / str(n)) for n in range(8))
+
+
+def test_an_error_while_cleaning_up_after_ctrl_c_is_still_an_interruption(tmp_path):
+    program = """if True:
+        import os, shutil
+        from buildctl.cli.app import main
+
+        def interrupted(*arguments, **options):
+            try:
+                raise KeyboardInterrupt
+            finally:
+                os.close(-1)
+
+        shutil.rmtree = interrupted
+        main()
+    """
+    cli = Cli(tmp_path, write(tmp_path / "store", {"locks": "", "results/old/file": ""}))
+    done = subprocess.run([sys.executable, "-c", program, "gc", "--all"], env=cli.environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"interrupted\n")
 
 
 def is_cut_off_and_recovers(seed, share, sample, tmp_path):

@@ -145,7 +145,7 @@ def test_the_guide(project):
     (project / "examples").symlink_to(EXAMPLES.parent)
     swap = {"pip install": "#", "build tvm-runtime": f"build tvm-runtime --source tvm={tvm_source()}"}
     said = manual.follow(support.Cli(project, support.SHARED_STORE), "docs/tvm.md", ("pip ", "python "), swap)
-    assert all(f"{model}.so: " in said for model in ("max_pool", "avg_pool", "squeezenet-1.1-fp16"))
+    assert all(f"profiling {model}.so on qemu" in said for model in ("max_pool", "avg_pool", "squeezenet-1.1-fp16"))
 
 
 @pytest.mark.slow
