@@ -38,6 +38,10 @@ def main() -> None:
         if isinstance(ending, SystemExit) and ending.code != 130:
             raise
         _end_interrupted()
+    finally:
+        # The work is done, and Python would answer a signal during its own shutdown with a traceback.
+        for ending_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending_signal, signal.SIG_DFL)
 
 
 def _end_interrupted() -> NoReturn:

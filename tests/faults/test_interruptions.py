@@ -101,6 +101,13 @@ def test_an_error_while_cleaning_up_after_ctrl_c_is_still_an_interruption(tmp_pa
     assert (done.returncode, done.stderr) == (130, b"interrupted\n")
 
 
+def test_ctrl_c_while_python_shuts_down_gives_no_traceback():
+    late = "import atexit, signal; atexit.register(signal.raise_signal, signal.SIGINT)"
+    program = f"{late}; from buildctl.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, "--version"], capture_output=True)
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
+
+
 def is_cut_off_and_recovers(seed, share, sample, tmp_path):
     files, right = sample
     phase, ending = PHASES[seed % len(PHASES)], (signal.SIGKILL, signal.SIGINT)[(seed + seed // len(PHASES)) % 2]
