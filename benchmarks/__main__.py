@@ -27,8 +27,12 @@ CASES = {
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (default: all)")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="for both sides")
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (default: all)"
+    )
+    parser.add_argument(
+        "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="for both sides"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {min(unknown)}; there are {', '.join(CASES)}")
@@ -39,7 +43,9 @@ def main():
                 print(line(row.cells), file=sys.stderr, flush=True)
                 tables.setdefault(row.HEAD, []).append(row.cells)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{model[1] if model else os.uname().machine}, {os.cpu_count()} CPUs, {arguments.jobs} jobs")
+    print(
+        f"{model[1] if model else os.uname().machine}, {os.cpu_count()} CPUs, {arguments.jobs} jobs"
+    )
     for head, rows in tables.items():
         print("", *map(line, [head, ["---"] * len(head), *rows]), sep="\n")
 

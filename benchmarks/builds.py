@@ -68,7 +68,9 @@ def projects(bench):
             "plain recipe": {},
         }.items():
             _recipe(source, f"cmake: {json.dumps({'defines': defines} | settings)}")
-            yield Versus(f"{name}, cold, {title}", PLAIN, theirs, bench.run(bench.build(source.parent)))
+            yield Versus(
+                f"{name}, cold, {title}", PLAIN, theirs, bench.run(bench.build(source.parent))
+            )
         if name == "cmark":
             commands = peers.ninja(bench, "cmark-peer"), bench.build(source.parent)
             yield _edit(bench, "cmark, plain recipe", [source / "src/node.c"] * 2, commands, 5)
@@ -77,11 +79,18 @@ def projects(bench):
 def nothing_to_do(bench):
     for count in (0, 12_000):
         folder = support.write(bench.folder / f"hello{count}", support.HELLO)
-        support.write(folder, {f"src/more/{n // 100}/{n}.c": f"int f{n}(void);\n" * 40 for n in range(count)})
+        support.write(
+            folder, {f"src/more/{n // 100}/{n}.c": f"int f{n}(void);\n" * 40 for n in range(count)}
+        )
         commands = peers.conan(bench, folder), bench.build(folder)
         bench.run(*commands)
         theirs, ours = map(bench.often, commands)
-        yield Versus(f"Nothing to do, {count or 2:,} source files", "conan create --build=missing", theirs, ours)
+        yield Versus(
+            f"Nothing to do, {count or 2:,} source files",
+            "conan create --build=missing",
+            theirs,
+            ours,
+        )
 
 
 def shared_cache(bench):
@@ -96,7 +105,10 @@ def shared_cache(bench):
     yield Versus("xnnpack, cold, filling a cache", "CMake + cold ccache", *cold)
     theirs = bench.often(*commands, before=lambda: files.remove(bench.folder / "build"), rounds=3)
     empty = bench.folder / "empty"
-    ours = bench.often(bench.build(*wanted, "--out", empty / "out", store=empty), before=lambda: files.remove(empty))
+    ours = bench.often(
+        bench.build(*wanted, "--out", empty / "out", store=empty),
+        before=lambda: files.remove(empty),
+    )
     yield Versus("xnnpack, a new machine with a shared cache", "CMake + warm ccache", theirs, ours)
 
 
@@ -105,7 +117,12 @@ def first_executorch(bench):
     for number in range(3):
         (folder := bench.folder / str(number)).mkdir()
         each = Bench(folder, bench.jobs)
-        costs.append((each.run(*peers.executorch(each)), each.run(each.build("executorch", store=folder / "empty"))))
+        costs.append(
+            (
+                each.run(*peers.executorch(each)),
+                each.run(each.build("executorch", store=folder / "empty")),
+            )
+        )
     theirs, ours = (sorted(side)[1] for side in zip(*costs, strict=True))
     yield Versus("First `build executorch`, empty store", "the same steps by hand", theirs, ours)
 
@@ -113,7 +130,8 @@ def first_executorch(bench):
 def variants(bench):
     """The main job, and two other projects: cmark is quick to configure, and json-c slow."""
     support.write(
-        bench.folder, {"toolchains/board.yaml": "schema: 1\nextends: linux-aarch64\nflags: [-mcpu=cortex-a76]"}
+        bench.folder,
+        {"toolchains/board.yaml": "schema: 1\nextends: linux-aarch64\nflags: [-mcpu=cortex-a76]"},
     )
     platforms = [f"--platform={each}" for each in ("linux-aarch64", "linux-x86_64", "board")]
     bench.run(bench.buildctl("fetch", "executorch", *platforms))
@@ -121,25 +139,37 @@ def variants(bench):
     for name, (*pin, defines) in {"cmark": PROJECTS["cmark"], "json-c": JSON_C}.items():
         source = _unpack(bench, name, *pin)
         cmake = {"build-type": "$(options.type)", "defines": defines}
-        _recipe(source, f"platforms: linux-aarch64\noptions: {{type: {{}}}}\ncmake: {json.dumps(cmake)}")
+        _recipe(
+            source, f"platforms: linux-aarch64\noptions: {{type: {{}}}}\ncmake: {json.dumps(cmake)}"
+        )
         options = [f"-otype={each}" for each in ("Debug", "MinSizeRel", "Release")]
         yield _at_once(bench, f"variants of {name}", source.parent, options)
 
 
 def _at_once(bench, title, recipe, choices):
-    apart, together = (support.new_store(bench.folder / f"{title} {way}") for way in ("apart", "together"))
+    apart, together = (
+        support.new_store(bench.folder / f"{title} {way}") for way in ("apart", "together")
+    )
     build = ("build", recipe, f"--jobs={bench.jobs}")
     theirs = bench.run(*(bench.buildctl(*build, choice, store=apart) for choice in choices))
     idle = idle_seconds()
     ours = bench.run(bench.buildctl(*build, *choices, store=together))
     share = (idle_seconds() - idle) / (ours.seconds * os.cpu_count())
-    return Versus(f"Three {title} at once (CPUs {share:.0%} idle)", "buildctl, one after another", theirs, ours)
+    return Versus(
+        f"Three {title} at once (CPUs {share:.0%} idle)",
+        "buildctl, one after another",
+        theirs,
+        ours,
+    )
 
 
 def _built_in(bench, name, sources, top):
     """Archives stand for the recipe's pins. Folders are what people edit, and get smaller batches or none."""
     _, defines, targets = peers.like_recipe(bench, name, sources)
-    own = {source: shutil.copytree(path, bench.folder / source, symlinks=True) for source, path in sources.items()}
+    own = {
+        source: shutil.copytree(path, bench.folder / source, symlinks=True)
+        for source, path in sources.items()
+    }
     bench.run(bench.buildctl("fetch", name, "--arch=aarch64", *arguments(sources)))
     pinned = bench.run(bench.build(name, *arguments(archived(sources))))
     theirs = bench.run(*peers.cmake(bench, top, "build", defines, targets))
@@ -147,7 +177,10 @@ def _built_in(bench, name, sources, top):
     build = bench.build(name, *arguments(own))
     yield Versus(f"{name}, first build of a local folder", PLAIN, theirs, bench.run(build))
     file = _worst_to_edit(bench)
-    paths, commands = (bench.folder / "peer" / file, bench.folder / file), (peers.ninja(bench, "build", targets), build)
+    paths, commands = (
+        (bench.folder / "peer" / file, bench.folder / file),
+        (peers.ninja(bench, "build", targets), build),
+    )
     yield _edit(bench, f"{name}, the worst file ({file.name})", paths, commands, 3)
 
 
@@ -164,7 +197,9 @@ def _compile_times(build, name, sources):
     took = {output: int(end) - int(start) for start, end, _, output, _ in log}
     return {
         Path(source).relative_to(sources): took[output]
-        for output, inputs in re.findall(r"(?m)^build (\S+\.o): \S+ ([^|\n]+)", (build / name).read_text())
+        for output, inputs in re.findall(
+            r"(?m)^build (\S+\.o): \S+ ([^|\n]+)", (build / name).read_text()
+        )
         for source in inputs.split()
         if output in took and Path(source).is_relative_to(sources)
     }

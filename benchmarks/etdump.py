@@ -28,18 +28,45 @@ def seconds(command, rounds):
 
 def million_events(folder):
     """A real dump, from the runner for this machine."""
-    build = [*BUILDCTL, "build", "executorch", "--arch", platform.machine(), "--out", folder, "--json"]
+    build = [
+        *BUILDCTL,
+        "build",
+        "executorch",
+        "--arch",
+        platform.machine(),
+        "--out",
+        folder,
+        "--json",
+    ]
     (bundle,) = json.loads(subprocess.check_output(build))["bundles"]
     dump = Path(folder, "million.etdump")
-    flags = f"--model_path={DATA}/models/mlp_portable.pte", f"--num_executions={1_000_000 // EVENTS_IN_A_RUN + 1}"
-    seconds([*BUILDCTL, "run", bundle["path"], "--", "executor_runner", *flags, f"--etdump_path={dump}"], 1)
+    flags = (
+        f"--model_path={DATA}/models/mlp_portable.pte",
+        f"--num_executions={1_000_000 // EVENTS_IN_A_RUN + 1}",
+    )
+    seconds(
+        [
+            *BUILDCTL,
+            "run",
+            bundle["path"],
+            "--",
+            "executor_runner",
+            *flags,
+            f"--etdump_path={dump}",
+        ],
+        1,
+    )
     return dump
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python", help="a Python with ExecuTorch, set up as in examples/executorch/README.md")
-    parser.add_argument("--rounds", type=int, default=3, help="each time is the median of so many (default: 3)")
+    parser.add_argument(
+        "python", help="a Python with ExecuTorch, set up as in examples/executorch/README.md"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="each time is the median of so many (default: 3)"
+    )
     arguments = parser.parse_args()
     sample = DATA / "etdump" / "qnn_htp_emulator_int8.etdump"
     theirs = seconds([arguments.python, "-c", INSPECT, sample], arguments.rounds)

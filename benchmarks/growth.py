@@ -15,19 +15,24 @@ def planning(bench):
             needs = ", ".join(f"../r{child}" for child in range(3 * n + 1, min(3 * n + 4, count)))
             recipe = support.recipe(f"r{n}", f"needs: [{needs}]")
             support.write(
-                bench.folder / f"recipes/r{n}", {"recipe.yaml": recipe, "src/CMakeLists.txt": f"project(r{n})"}
+                bench.folder / f"recipes/r{n}",
+                {"recipe.yaml": recipe, "src/CMakeLists.txt": f"project(r{n})"},
             )
         commands = bench.buildctl("explain", "r0", "--arch=aarch64"), bench.buildctl("list")
         return [bench.often(command, rounds=3) for command in commands]
 
-    for name, small, large in zip(("`explain`, which plans", "`list`"), costs(100), costs(1000), strict=True):
+    for name, small, large in zip(
+        ("`explain`, which plans", "`list`"), costs(100), costs(1000), strict=True
+    ):
         yield Growth(name, "100 and 1,000 recipes", small, large)
 
 
 def hashing(bench):
     def costs(count):
         folder = support.write(bench.folder / f"tree{count}", support.HELLO)
-        support.write(folder, {f"src/{n // 100}/{n}.c": b"int f%d(void);\n" % n * 100 for n in range(count)})
+        support.write(
+            folder, {f"src/{n // 100}/{n}.c": b"int f%d(void);\n" % n * 100 for n in range(count)}
+        )
         command = bench.buildctl("explain", folder, "--arch=aarch64")
         return bench.run(command), bench.often(command, rounds=3)
 
@@ -40,7 +45,12 @@ def commands(bench):
     bench.run(bench.buildctl("keygen", "key"))
     small, large = _each_command(bench, 500), _each_command(bench, 5000)
     for name in small:
-        yield Growth(f"`{name}`", "a bundle of 500 files, 10 MB, and ten times that", small[name], large[name])
+        yield Growth(
+            f"`{name}`",
+            "a bundle of 500 files, 10 MB, and ten times that",
+            small[name],
+            large[name],
+        )
     for words in (["--help"], ["list"], ["show", "executorch"], ["doctor"]):
         cost = bench.often(bench.buildctl(*words))
         yield Growth(f"`{words[0]}`", "none", cost, cost)
@@ -48,7 +58,13 @@ def commands(bench):
 
 def _each_command(bench, count):
     folder = support.write(bench.folder / f"project{count}", support.HELLO)
-    support.write(folder, {f"src/data/{n // 100}/{n}": random.Random(n).randbytes(10_000).hex() for n in range(count)})
+    support.write(
+        folder,
+        {
+            f"src/data/{n // 100}/{n}": random.Random(n).randbytes(10_000).hex()
+            for n in range(count)
+        },
+    )
     for name, more in {
         "src/CMakeLists.txt": "install(DIRECTORY data DESTINATION share)\n",
         "recipe.yaml": "tests: {starts: {run: [bin/hello]}}\n",

@@ -21,5 +21,9 @@ def api_against_cli(bench):
     }
     for words, call in cases.items():
         theirs = bench.often(bench.buildctl(*words, store=store))
-        seconds = statistics.median(timeit.repeat(partial(call, context=context), number=1, repeat=ROUNDS))
-        yield Versus(f"`api.{words[0]}`, on executorch", "the command line", theirs, Cost(seconds, 0))
+        seconds = statistics.median(
+            timeit.repeat(partial(call, context=context), number=1, repeat=ROUNDS)
+        )
+        yield Versus(
+            f"`api.{words[0]}`, on executorch", "the command line", theirs, Cost(seconds, 0)
+        )

@@ -69,14 +69,26 @@ class Bench:
         self.folder, self.jobs = folder, jobs
         self.store = support.new_store(folder / "store")
         path = os.pathsep.join(
-            [cmake.CMAKE_BIN_DIR, ninja.BIN_DIR, str(Path(sys.executable).parent), os.environ["PATH"]]
+            [
+                cmake.CMAKE_BIN_DIR,
+                ninja.BIN_DIR,
+                str(Path(sys.executable).parent),
+                os.environ["PATH"],
+            ]
         )
         self.environment = os.environ | {"PATH": path, "CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
         # Or buildctl and conan would both compile their Python on every call, as no installed copy does.
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def buildctl(self, *words, store=None):
-        return ["env", f"BUILDCTL_HOME={store or self.store}", sys.executable, "-m", "buildctl", *words]
+        return [
+            "env",
+            f"BUILDCTL_HOME={store or self.store}",
+            sys.executable,
+            "-m",
+            "buildctl",
+            *words,
+        ]
 
     def build(self, *words, store=None):
         return self.buildctl("build", *words, "--arch=aarch64", f"--jobs={self.jobs}", store=store)
@@ -103,7 +115,12 @@ class Bench:
         with tempfile.TemporaryFile() as output:
             started = time.perf_counter()
             child = subprocess.Popen(
-                command, cwd=self.folder, env=self.environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                command,
+                cwd=self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
             )
             threading.Thread(target=sample, daemon=True).start()
             _, child.returncode, usage = os.wait4(child.pid, 0)
@@ -111,7 +128,9 @@ class Bench:
             done.set()
             if child.returncode:
                 output.seek(0)
-                sys.exit(f"{' '.join(command)} failed:\n{output.read().decode(errors='replace')[-3000:]}")
+                sys.exit(
+                    f"{' '.join(command)} failed:\n{output.read().decode(errors='replace')[-3000:]}"
+                )
         # A child starts with its parent's peak, so the kernel's figure counts only where it is above that.
         own = usage.ru_maxrss * 1024 if usage.ru_maxrss * 1024 > _own_peak() else 0
         return Cost(seconds, max(own, *samples))

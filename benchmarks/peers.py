@@ -34,7 +34,11 @@ def cmake(bench, source, folder, defines=None, targets=(), toolchain=None):
         support.ROOT / "toolchains/linux-aarch64.cmake",
     ]
     configure += [f"-D{name}={value}" for name, value in settings.items()]
-    return [configure, ninja(bench, folder, targets), *([] if targets else [["cmake", "--install", folder]])]
+    return [
+        configure,
+        ninja(bench, folder, targets),
+        *([] if targets else [["cmake", "--install", folder]]),
+    ]
 
 
 def ninja(bench, folder, targets=()):
@@ -45,17 +49,25 @@ def like_recipe(bench, name, sources):
     """Copy and patch the sources as a built-in recipe does. Return them, and the defines and targets of its build."""
     recipe = _recipe(name)
     copies = {
-        source: shutil.copytree(path, bench.folder / "peer" / source, symlinks=True) for source, path in sources.items()
+        source: shutil.copytree(path, bench.folder / "peer" / source, symlinks=True)
+        for source, path in sources.items()
     }
     for source, copy in copies.items():
         for patch in recipe["sources"][source].get("patches", []):
             subprocess.run(["patch", "-sp1", "-i", RECIPES / name / patch], cwd=copy, check=True)
     lookups = {f"$(sources.{source})": copy for source, copy in copies.items()}
-    lookups |= {f"$(options.{option})": about["default"] for option, about in recipe["options"].items()}
-    values = {
-        key: value["value"] if isinstance(value, dict) else value for key, value in recipe["cmake"]["defines"].items()
+    lookups |= {
+        f"$(options.{option})": about["default"] for option, about in recipe["options"].items()
     }
-    return copies, {key: lookups.get(value, value) for key, value in values.items()}, recipe["cmake"].get("targets", ())
+    values = {
+        key: value["value"] if isinstance(value, dict) else value
+        for key, value in recipe["cmake"]["defines"].items()
+    }
+    return (
+        copies,
+        {key: lookups.get(value, value) for key, value in values.items()},
+        recipe["cmake"].get("targets", ()),
+    )
 
 
 def conan(bench, source):
@@ -75,7 +87,16 @@ def conan(bench, source):
         },
     )
     home = f"CONAN_HOME={source}-conan"
-    return ["env", home, "conan", "create", source, "--build=missing", "--no-remote", f"-pr:a={source}/profile"]
+    return [
+        "env",
+        home,
+        "conan",
+        "create",
+        source,
+        "--build=missing",
+        "--no-remote",
+        f"-pr:a={source}/profile",
+    ]
 
 
 def executorch(bench):
@@ -91,15 +112,46 @@ def executorch(bench):
     (pin,) = yaml.safe_load((gflags / "conandata.yml").read_text())["sources"].values()
     # It is 100 kB, and the peer gets it for free.
     tarball = support.debian_file(pin["url"][0].partition("/pool/")[2], pin["sha256"])
-    packages = yaml.safe_load((support.ROOT / "toolchains/linux-aarch64.yaml").read_text())["toolchain"]["conda"]
+    packages = yaml.safe_load((support.ROOT / "toolchains/linux-aarch64.yaml").read_text())[
+        "toolchain"
+    ]["conda"]
     micromamba = support.conda_programs(__file__, "micromamba") / "micromamba"
-    places, channel = ("-r", here / "mamba", "-p", here / "gcc"), ("--override-channels", "-c", "conda-forge")
+    places, channel = (
+        ("-r", here / "mamba", "-p", here / "gcc"),
+        ("--override-channels", "-c", "conda-forge"),
+    )
     version = _recipe("executorch")["version"]
-    wheel = ["--platform=manylinux_2_28_aarch64", "--python-version=3.11", "--no-deps", f"executorch=={version}"]
-    found = {"executorch_DIR": here / "wheel/executorch/lib/cmake/executorch", "gflags_DIR": here / "gflags"}
+    wheel = [
+        "--platform=manylinux_2_28_aarch64",
+        "--python-version=3.11",
+        "--no-deps",
+        f"executorch=={version}",
+    ]
+    found = {
+        "executorch_DIR": here / "wheel/executorch/lib/cmake/executorch",
+        "gflags_DIR": here / "gflags",
+    }
     return [
-        ["env", f"CONDA_PKGS_DIRS={here}/packages", micromamba, "create", "-qy", *places, *channel, *packages],
-        [sys.executable, "-m", "pip", "install", "--no-cache-dir", "--no-compile", "--target=wheel", *wheel],
+        [
+            "env",
+            f"CONDA_PKGS_DIRS={here}/packages",
+            micromamba,
+            "create",
+            "-qy",
+            *places,
+            *channel,
+            *packages,
+        ],
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--no-cache-dir",
+            "--no-compile",
+            "--target=wheel",
+            *wheel,
+        ],
         ["tar", "-xf", tarball, "-C", "gflags/gflags", "--strip-components=1"],
         *cmake(bench, "gflags", "flags", toolchain=here / "gcc"),
         *cmake(bench, RECIPES / "executorch/runner", "runner", found, toolchain=here / "gcc"),

@@ -15,7 +15,12 @@ Every key of the three YAML formats, written by `docs/update_reference.py` from 
 [recipes.md](recipes.md), [platforms.md](platforms.md) and [sdks.md](sdks.md) explain them.
 `buildctl show --schema recipe` (or `platform`, `sdk`) prints a JSON Schema for your editor.
 """
-WORDS = {inspect.StrType: "text", inspect.BoolType: "switch", inspect.IntType: "number", inspect.FloatType: "number"}
+WORDS = {
+    inspect.StrType: "text",
+    inspect.BoolType: "switch",
+    inspect.IntType: "number",
+    inspect.FloatType: "number",
+}
 
 
 def spell(kind, records):
@@ -23,7 +28,11 @@ def spell(kind, records):
         case inspect.Metadata():
             return spell(kind.type, records)
         case inspect.UnionType():
-            return " or ".join(spell(each, records) for each in kind.types if not isinstance(each, inspect.NoneType))
+            return " or ".join(
+                spell(each, records)
+                for each in kind.types
+                if not isinstance(each, inspect.NoneType)
+            )
         case inspect.ListType():
             return f"list of {spell(kind.item_type, records)}"
         case inspect.DictType():
@@ -44,9 +53,13 @@ def reference():
         for record in records:
             lines.append(f"{'##' if record is model else '###'} {record.__name__}\n")
             if record is When:
-                lines.append("Besides the keys of [Recipe](#recipe) from `sources` to `unsupported`:\n")
+                lines.append(
+                    "Besides the keys of [Recipe](#recipe) from `sources` to `unsupported`:\n"
+                )
             lines.append("| Key | Value | Meaning |\n|---|---|---|")
-            for field in sorted(inspect.type_info(record).fields, key=lambda field: not field.required):
+            for field in sorted(
+                inspect.type_info(record).fields, key=lambda field: not field.required
+            ):
                 if record is When and field.name in Body.__struct_fields__:
                     continue
                 meaning = field.type.extra_json_schema["description"].replace("|", "\\|")
@@ -54,7 +67,9 @@ def reference():
                     meaning += " Required."
                 elif isinstance(field.default, str | int | float) and field.default:
                     meaning += f" Default: `{field.default}`."
-                lines.append(f"| `{field.encode_name}` | {spell(field.type, records)} | {meaning} |")
+                lines.append(
+                    f"| `{field.encode_name}` | {spell(field.type, records)} | {meaning} |"
+                )
             lines.append("")
     return "\n".join(lines)
 

@@ -28,7 +28,9 @@ from buildctl.store.store import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"
-SHARED_STORE = Path(os.environ.get("BUILDCTL_TEST_HOME") or ROOT / ".pytest_cache" / "store").resolve()
+SHARED_STORE = Path(
+    os.environ.get("BUILDCTL_TEST_HOME") or ROOT / ".pytest_cache" / "store"
+).resolve()
 """Kept between runs, so that toolchains and downloads are fetched once."""
 
 HELLO = {
@@ -78,7 +80,9 @@ def conda_programs(test_file, *specs):
 
 def toolchain(platform="linux-aarch64"):
     """The folder with the platform's real compiler."""
-    return conda.environment(shared_context(), catalog.load_platform(platform, ROOT).toolchain.conda, platform)
+    return conda.environment(
+        shared_context(), catalog.load_platform(platform, ROOT).toolchain.conda, platform
+    )
 
 
 def debian_file(pool_path, sha256):
@@ -86,7 +90,10 @@ def debian_file(pool_path, sha256):
     try:
         return downloads.fetch(shared_context(), [f"mirror://debian/pool/{pool_path}"], sha256)
     except MissingError as error:
-        require("no debian mirror" not in error.brief, "needs Debian, or a mirror of it in BUILDCTL_MIRROR_DEBIAN")
+        require(
+            "no debian mirror" not in error.brief,
+            "needs Debian, or a mirror of it in BUILDCTL_MIRROR_DEBIAN",
+        )
         raise
 
 
@@ -95,7 +102,11 @@ def write(folder, files):
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        data = content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+        data = (
+            content
+            if isinstance(content, bytes)
+            else textwrap.dedent(content).lstrip("\n").encode()
+        )
         path.write_bytes(data)
         if data.startswith(b"#!"):
             path.chmod(0o755)
@@ -103,7 +114,15 @@ def write(folder, files):
 
 
 def make_bundle(
-    tree, out, *, name="sample", version="1.0", platform="linux-aarch64", options=None, restricted=(), **recipe
+    tree,
+    out,
+    *,
+    name="sample",
+    version="1.0",
+    platform="linux-aarch64",
+    options=None,
+    restricted=(),
+    **recipe,
 ):
     """Pack a folder as a bundle without building anything. Other keywords are fields of Recipe."""
     step = Step(
@@ -196,7 +215,9 @@ class _QuietFiles(SimpleHTTPRequestHandler):
 def without_network():
     """What to put before a command so that it has no network, not even loopback."""
     prefix = ("unshare", "--user", "--map-current-user", "--net")
-    require(shutil.which("unshare") and subprocess.call([*prefix, "true"]) == 0, "needs user namespaces")
+    require(
+        shutil.which("unshare") and subprocess.call([*prefix, "true"]) == 0, "needs user namespaces"
+    )
     return prefix
 
 
@@ -210,8 +231,17 @@ def cmake_lists(body, languages="C"):
 
 
 def git(folder, *words):
-    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"]
-    done = subprocess.run(["git", *settings, *map(str, words)], cwd=folder, check=True, capture_output=True, text=True)
+    settings = [
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "protocol.file.allow=always",
+    ]
+    done = subprocess.run(
+        ["git", *settings, *map(str, words)], cwd=folder, check=True, capture_output=True, text=True
+    )
     return done.stdout.strip()
 
 

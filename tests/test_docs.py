@@ -17,7 +17,11 @@ from tests.manual import blocks, follow, shell
 from tests.remotes import services
 from tests.standins import builds, ndk, upstream, vendors, yocto
 
-PAGES = [support.ROOT / "README.md", *sorted(support.ROOT.glob("docs/*.md")), *support.ROOT.glob("examples/*/*.md")]
+PAGES = [
+    support.ROOT / "README.md",
+    *sorted(support.ROOT.glob("docs/*.md")),
+    *support.ROOT.glob("examples/*/*.md"),
+]
 
 
 @pytest.fixture
@@ -40,7 +44,9 @@ def test_the_guides_to_recipes_and_everyday_use(cli, project):
     follow(cli, "docs/recipes.md")
     follow(cli, "docs/usage.md")
     (program,) = blocks("docs/usage.md", "python")
-    said = subprocess.check_output([sys.executable, "-c", program], cwd=project, env=cli.environment, text=True)
+    said = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=project, env=cli.environment, text=True
+    )
     assert "up_to_date=True" in said
 
 
@@ -53,8 +59,15 @@ def test_the_guides_to_devices_reproducing_and_the_cache(shared, tmp_path):
 
 def test_the_guide_to_a_cluster(cli, project):
     ended = "trap 'kill -9 $(jobs -p)' EXIT\ndask scheduler"
-    swap = {"8786": services.free_ports()[0], "dask scheduler": ended, "--nthreads": "--no-nanny --nthreads"}
-    assert follow(cli, "docs/cluster.md", "dask ", swap, {"TMPDIR": str(project)}).count("built: ") == 2
+    swap = {
+        "8786": services.free_ports()[0],
+        "dask scheduler": ended,
+        "--nthreads": "--no-nanny --nthreads",
+    }
+    assert (
+        follow(cli, "docs/cluster.md", "dask ", swap, {"TMPDIR": str(project)}).count("built: ")
+        == 2
+    )
 
 
 def test_the_audit_prints_what_its_guide_shows(cli, project, tmp_path):
@@ -68,10 +81,14 @@ def test_the_audit_prints_what_its_guide_shows(cli, project, tmp_path):
 def test_the_guide_to_platforms(cli, project, tmp_path):
     board, older, phone, _ = blocks("docs/platforms.md", "yaml")
     own = {"board": board, "older": board.replace("glibc: 2.36\n", older), "phone": phone}
-    support.write(project, support.HELLO | {f"toolchains/{name}.yaml": text for name, text in own.items()})
+    support.write(
+        project, support.HELLO | {f"toolchains/{name}.yaml": text for name, text in own.items()}
+    )
     kit = ndk.make(tmp_path / "ndk")
     follow(
-        cli, "docs/platforms.md", swap={"RECIPE": ".", "FOLDER": kit, "/opt/poky/5.0": yocto.make(tmp_path / "poky")}
+        cli,
+        "docs/platforms.md",
+        swap={"RECIPE": ".", "FOLDER": kit, "/opt/poky/5.0": yocto.make(tmp_path / "poky")},
     )
     cli("build", *(f"--platform={name}" for name in own), f"--sdk=ndk={kit}")
     assert len(list(project.glob("dist/*.tar.zst"))) == 5
@@ -87,7 +104,10 @@ class TestAcceleratorsOnStandIns:
 
     def test_qnn(self, cli, project, tmp_path, monkeypatch):
         builds.with_small_torch("executorch-qnn", project, monkeypatch)
-        swap = {"/opt/qcom/aistack/qairt/2.51.0.260929": vendors.qnn(tmp_path / "qnn"), "adb shell": "#"}
+        swap = {
+            "/opt/qcom/aistack/qairt/2.51.0.260929": vendors.qnn(tmp_path / "qnn"),
+            "adb shell": "#",
+        }
         swap["-o soc"] = f"--source executorch={upstream.executorch(tmp_path / 'checkout')} -o soc"
         assert "dist/executorch-qnn-" in follow(cli, "docs/qnn.md", "export ", swap)
 
@@ -101,7 +121,9 @@ class TestAcceleratorsOnStandIns:
     def test_ascendc(self, cli, project, tmp_path):
         cann = vendors.cann(tmp_path / "cann")
         env = {"ASCEND_HOME_PATH": str(cann), "LD_LIBRARY_PATH": str(cann / "lib64")}
-        assert "1 passed" in follow(cli, "docs/ascendc.md", ("npu-smi ", "buildctl test"), {"npu-smi": "#"}, env)
+        assert "1 passed" in follow(
+            cli, "docs/ascendc.md", ("npu-smi ", "buildctl test"), {"npu-smi": "#"}, env
+        )
         support.write(project, {"my-kernels/add.cpp": vendors.OWN_KERNEL})
         assert "Ascend310P3" in follow(cli, "docs/ascendc.md", "buildctl build", env=env)
 
@@ -113,15 +135,21 @@ def test_every_command_flag_and_link_exists(page):
         for line in re.findall(r"(?m)^buildctl (.*)", block.replace("\\\n", " ")):
             name, *words = shlex.split(line.partition(" -- ")[0], comments=True)
             known = {flag for parameter in commands[name].params for flag in parameter.opts}
-            assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
+            assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, (
+                line
+            )
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ], anchor
 
 
 def test_the_reference_is_that_of_the_models():
     script = runpy.run_path(str(support.ROOT / "docs/update_reference.py"))
-    assert script["REFERENCE"].read_text() == script["reference"](), "run python docs/update_reference.py"
+    assert script["REFERENCE"].read_text() == script["reference"](), (
+        "run python docs/update_reference.py"
+    )

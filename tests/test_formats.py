@@ -36,11 +36,16 @@ def test_a_stored_bundle_opens_whole(cli):
 
 def test_a_newer_lock_is_refused_by_name(cli, project):
     (project / "buildctl.lock").write_text('{"format": 2, "pins": []}')
-    assert "buildctl.lock has format 2, and this buildctl reads up to 1" in cli("build", ".", status=2).stderr
+    assert (
+        "buildctl.lock has format 2, and this buildctl reads up to 1"
+        in cli("build", ".", status=2).stderr
+    )
 
 
 def test_a_newer_bundle_is_refused_by_name(cli, project):
     archive.unpack(BUNDLE, project / "newer")
     manifest = project / "newer/manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    assert "has format 2, and this buildctl reads up to 1" in cli("verify", "newer", status=1).stderr
+    assert (
+        "has format 2, and this buildctl reads up to 1" in cli("verify", "newer", status=1).stderr
+    )

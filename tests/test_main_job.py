@@ -43,15 +43,28 @@ def test_the_bundle_records_its_inputs_and_carries_licences(executorch_bundle, c
     manifest = cli.json("inspect", executorch_bundle)
     assert manifest["build"]["recipe"]["sources"]["executorch"]["sha256"].startswith("74ab5443")
     assert any("gxx_impl" in package["file"] for package in manifest["build"]["conda"]["toolchain"])
-    assert {"licenses/NOTICE.txt", "licenses/gflags/COPYING.txt", "sbom.cdx.json"} < manifest["files"].keys()
+    assert {"licenses/NOTICE.txt", "licenses/gflags/COPYING.txt", "sbom.cdx.json"} < manifest[
+        "files"
+    ].keys()
     assert str(support.ROOT) not in json.dumps(manifest)
     assert "bin/executor_runner" in cli("inspect", executorch_bundle).stdout
     cli("verify", executorch_bundle)
 
 
-def test_from_an_installed_wheel_in_other_surroundings_the_bytes_are_the_same(executorch_bundle, tmp_path):
+def test_from_an_installed_wheel_in_other_surroundings_the_bytes_are_the_same(
+    executorch_bundle, tmp_path
+):
     """Another store with a toolchain of its own, and another folder, umask, time zone, locale, job count and flags."""
-    pip = [sys.executable, "-m", "pip", "--quiet", "install", "--no-deps", "--target", tmp_path / "site"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--quiet",
+        "install",
+        "--no-deps",
+        "--target",
+        tmp_path / "site",
+    ]
     subprocess.run([*pip, support.ROOT], check=True)
     assert (tmp_path / "site/buildctl/data/recipes/executorch/recipe.yaml").is_file()
     folder = tmp_path / "un été"
@@ -59,9 +72,13 @@ def test_from_an_installed_wheel_in_other_surroundings_the_bytes_are_the_same(ex
     cli = Cli(folder, folder / "a store with a much longer name")
     surroundings = ELSEWHERE | {"PYTHONPATH": str(tmp_path / "site"), "BUILDCTL_SANDBOX": "off"}
     assert str(tmp_path / "site") in cli("show", "executorch", env=surroundings).stdout
-    built = cli.build("executorch", "--arch", "aarch64", "--jobs", "1", env=surroundings, prefix=OTHER_UMASK)
+    built = cli.build(
+        "executorch", "--arch", "aarch64", "--jobs", "1", env=surroundings, prefix=OTHER_UMASK
+    )
     assert not built["cached"]
-    assert built["sha256"] == digests.of_file(executorch_bundle), cli("diff", built["path"], executorch_bundle).stdout
+    assert built["sha256"] == digests.of_file(executorch_bundle), cli(
+        "diff", built["path"], executorch_bundle
+    ).stdout
     shutil.rmtree(cli.store)
 
 
@@ -87,21 +104,39 @@ def test_a_project_with_debug_information_has_the_same_bytes_anywhere(tmp_path, 
         "src/main.c": "void greet(void);\nint main(void) { greet(); }\n",
     }
     near = Cli(write(tmp_path / "a", files), support.new_store(tmp_path / "s"))
-    far = Cli(write(tmp_path / "un autre dossier é", files), support.new_store(tmp_path / "a store é far away"))
+    far = Cli(
+        write(tmp_path / "un autre dossier é", files),
+        support.new_store(tmp_path / "a store é far away"),
+    )
     first = near.build(".", "--arch", arch)
     second = far.build(
-        "recipe.yaml", "--arch", arch, "-j1", env=ELSEWHERE | {"BUILDCTL_SANDBOX": "off"}, prefix=OTHER_UMASK
+        "recipe.yaml",
+        "--arch",
+        arch,
+        "-j1",
+        env=ELSEWHERE | {"BUILDCTL_SANDBOX": "off"},
+        prefix=OTHER_UMASK,
     )
     assert first["path"].name == f"hello-1.10-linux-{arch}.tar.zst"
-    assert first["sha256"] == second["sha256"], near("diff", first["path"], second["path"], status=None).stdout
+    assert first["sha256"] == second["sha256"], near(
+        "diff", first["path"], second["path"], status=None
+    ).stdout
     listed = archive.read_manifest(first["path"]).files
-    assert (listed["lib/libgreet.so"].link, listed["lib/libgreet.so.1"].link) == ("libgreet.so.1", "libgreet.so.1.2.3")
-    assert near("run", first["path"], "--", "bin/hello").stdout == "/buildctl/src/hello/greet.cpp Jan  1 1980\n"
+    assert (listed["lib/libgreet.so"].link, listed["lib/libgreet.so.1"].link) == (
+        "libgreet.so.1",
+        "libgreet.so.1.2.3",
+    )
+    assert (
+        near("run", first["path"], "--", "bin/hello").stdout
+        == "/buildctl/src/hello/greet.cpp Jan  1 1980\n"
+    )
     assert near.json("audit", first["path"])["findings"] == []
 
 
 def test_a_newer_libstdcxx_comes_along_unasked(cli, project):
-    cmake = HELLO["src/CMakeLists.txt"].replace("hello C", "hello CXX").replace("main.c", "main.cpp")
+    cmake = (
+        HELLO["src/CMakeLists.txt"].replace("hello C", "hello CXX").replace("main.c", "main.cpp")
+    )
     program = '#include <filesystem>\n#include <iostream>\nint main() { std::cout << std::filesystem::exists("/"); }'
     write(project, HELLO | {"src/CMakeLists.txt": cmake, "src/main.cpp": program})
     bundle = cli.build(".", "--arch", "aarch64")["path"]
@@ -114,7 +149,9 @@ def test_a_newer_libstdcxx_comes_along_unasked(cli, project):
 def test_a_failed_compile_shows_the_compilers_error_and_opens_in_a_shell(cli, project):
     write(project, HELLO | {"src/main.c": "int main(void) {\n  return missing;\n}\n"})
     said = cli("build", ".", "--arch", "aarch64", status=1).stderr
-    assert "src/main.c:2:10: error: 'missing' undeclared" in said.replace("‘", "'").replace("’", "'")
+    assert "src/main.c:2:10: error: 'missing' undeclared" in said.replace("‘", "'").replace(
+        "’", "'"
+    )
     log = said.partition("the whole log is ")[2].partition(";")[0]
     assert "undeclared" in (project / log).read_text()
     assert not (project / "dist").exists()
@@ -124,7 +161,10 @@ def test_a_failed_compile_shows_the_compilers_error_and_opens_in_a_shell(cli, pr
 def test_mistakes_get_their_status_and_leave_a_working_store(cli, project, tmp_path):
     write(project, HELLO)
     assert "did you mean `executorch`?" in cli("build", "executorh", status=2).stderr
-    assert "unknown architecture `mips`" in cli("build", "executorch", "--arch", "mips", status=2).stderr
+    assert (
+        "unknown architecture `mips`"
+        in cli("build", "executorch", "--arch", "mips", status=2).stderr
+    )
     assert "unknown platform" in cli("build", ".", "--platform", "linux-arm", status=2).stderr
     assert "is not for android" in cli("build", "executorch", "--os", "android", status=2).stderr
     assert "unknown option `fast`" in cli("build", ".", "-o", "fast=1", status=2).stderr
@@ -132,20 +172,23 @@ def test_mistakes_get_their_status_and_leave_a_working_store(cli, project, tmp_p
     assert "which is a file" in cli("build", ".", "--out", "recipe.yaml", status=2).stderr
     content = os.urandom(16)
     with support.serving(write(tmp_path / "served", {"a.tar.gz": content})) as address:
-        remote = (
-            f"schema: 1\nname: far\nversion: 1\nsources:\n  a:\n    url: {address}/a.tar.gz\n    sha256: {'0' * 64}\n"
-        )
+        remote = f"schema: 1\nname: far\nversion: 1\nsources:\n  a:\n    url: {address}/a.tar.gz\n    sha256: {'0' * 64}\n"
         write(project, {"far.yaml": remote})
         said = cli("build", "far.yaml", "--arch", "aarch64", status=1).stderr
         assert "far.yaml:7" in said and digests.of_bytes(content) in said
     assert "check the network" in cli("build", "far.yaml", "--arch", "aarch64", status=3).stderr
-    assert "--offline forbids" in cli("build", "far.yaml", "--arch", "aarch64", "--offline", status=3).stderr
+    assert (
+        "--offline forbids"
+        in cli("build", "far.yaml", "--arch", "aarch64", "--offline", status=3).stderr
+    )
     assert not cli.build(".", "--arch", "aarch64")["cached"]
 
 
 def test_with_no_network_and_an_empty_store_the_status_is_3(project, tmp_path):
     cli = Cli(project, tmp_path / "empty")
-    said = cli("build", "executorch", "--arch", "aarch64", status=3, prefix=support.without_network()).stderr
+    said = cli(
+        "build", "executorch", "--arch", "aarch64", status=3, prefix=support.without_network()
+    ).stderr
     assert "check the network" in said
 
 
@@ -167,7 +210,9 @@ def test_a_toolchain_file_works_by_hand(cli, project):
     command = cli.json("show", "linux-aarch64")["by-hand"]
     environment = os.environ | {"PATH": f"{cmake.CMAKE_BIN_DIR}:{ninja.BIN_DIR}:{os.defpath}"}
     for words in ([*command, "-GNinja", "-Ssrc", "-Bby-hand"], ["cmake", "--build", "by-hand"]):
-        subprocess.run(words, cwd=write(project, HELLO), env=environment, check=True, capture_output=True)
+        subprocess.run(
+            words, cwd=write(project, HELLO), env=environment, check=True, capture_output=True
+        )
     assert (project / "by-hand/hello").read_bytes()[18] == 183  # EM_AARCH64
 
 

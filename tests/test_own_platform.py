@@ -37,7 +37,9 @@ def test_the_example_works_as_its_readme_says(cli, project):
     assert not list(project.rglob("*.py"))
     assert "ACME_SDK_ROOT" in cli("build", "tinyrt", "--platform", "acme-devkit", status=3).stderr
     assert "qemu:cortex-a76" in manual.follow(cli, project / "README.md")
-    assert archive.read_manifest(next(project.glob("dist/*.tar.zst"))).restricted == ["share/npu.fw"]
+    assert archive.read_manifest(next(project.glob("dist/*.tar.zst"))).restricted == [
+        "share/npu.fw"
+    ]
 
 
 def test_flags_for_a_newer_cpu_than_the_boards_fail_its_tests(cli, project):
@@ -52,7 +54,9 @@ def test_a_board_with_an_older_glibc_than_the_program_needs(cli, project):
     board = "schema: 1\nextends: linux-aarch64\nglibc: 2.23"
     source = "#include <sys/random.h>\nint main(int count, char **) { return getrandom(&count, 4, 0) < 0; }"
     support.write(project, support.HELLO | {"toolchains/old.yaml": board, "src/main.c": source})
-    assert re.search(r"GLIBC_2\.25.*getrandom", cli("build", ".", "--platform", "old", status=1).stderr)
+    assert re.search(
+        r"GLIBC_2\.25.*getrandom", cli("build", ".", "--platform", "old", status=1).stderr
+    )
 
 
 @pytest.mark.slow
@@ -111,7 +115,9 @@ class TestAnExistingToolchainFile:
     @pytest.mark.slow
     def test_gets_the_platforms_flags_too(self, cli, project, sdk):
         arguments = self.platform(project, f"  folders: [{sdk}]")
-        builds.edit(project / "toolchains/board.yaml", "flags: []", "flags: [-U__ARM_FEATURE_CRC32]")
+        builds.edit(
+            project / "toolchains/board.yaml", "flags: []", "flags: [-U__ARM_FEATURE_CRC32]"
+        )
         assert output(cli, cli.build(*arguments)) == ""
 
     def test_is_refused_while_its_compiler_is_in_no_keyed_folder(self, cli, project, sdk):
@@ -119,12 +125,18 @@ class TestAnExistingToolchainFile:
 
 
 @pytest.mark.slow
-def test_an_assembler_that_lacks_what_the_recipe_needs_is_named_before_the_project_compiles(cli, project, tmp_path):
+def test_an_assembler_that_lacks_what_the_recipe_needs_is_named_before_the_project_compiles(
+    cli, project, tmp_path
+):
     sdk = yocto.make(tmp_path / "poky")
     refusal = 'case "$*" in *+i8mm*) echo "Error: unknown architectural extension" >&2; exit 1;; esac\nexec'
     builds.edit(sdk / yocto.BIN / "aarch64-poky-linux-gcc", "exec", refusal)
     support.write(project, BOARD)
-    builds.edit(project / "recipe.yaml", "sources:", "cmake: {accepts: [-march=armv8.2-a+i8mm]}\nsources:")
-    error = cli("build", ".", "--platform", "yocto-aarch64", "--sdk", f"yocto={sdk}", status=1).stderr
+    builds.edit(
+        project / "recipe.yaml", "sources:", "cmake: {accepts: [-march=armv8.2-a+i8mm]}\nsources:"
+    )
+    error = cli(
+        "build", ".", "--platform", "yocto-aarch64", "--sdk", f"yocto={sdk}", status=1
+    ).stderr
     assert error.count("error: configuring failed") == 1
     assert re.search(r"(?s)\+i8mm.*Clang 19.*unknown\s+architectural\s+extension", error)

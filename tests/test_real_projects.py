@@ -51,23 +51,31 @@ USES = {
 
 
 @pytest.mark.parametrize("name", USES)
-def test_it_builds_the_same_in_two_stores_and_a_program_that_needs_it_runs(name, cli, project, tmp_path):
+def test_it_builds_the_same_in_two_stores_and_a_program_that_needs_it_runs(
+    name, cli, project, tmp_path
+):
     recipe = REAL / name / "recipe.yaml"
     assert len(recipe.read_text().splitlines()) < 15
     elsewhere = support.Cli(project, support.new_store(tmp_path / "another-store"))
     built = cli.build(recipe, *ARM)
     elsewhere("fetch", recipe, *ARM)
-    again = elsewhere.build(recipe, *ARM, "--out", "other", "--offline", prefix=support.without_network())
+    again = elsewhere.build(
+        recipe, *ARM, "--out", "other", "--offline", prefix=support.without_network()
+    )
     assert again["sha256"] == built["sha256"]
 
     find, header, code, printed = USES[name]
-    user = {"schema": 1, "name": "use", "version": 1, "sources": {"use": {"path": "src"}}, "needs": [str(recipe)]}
+    user = {
+        "schema": 1,
+        "name": "use",
+        "version": 1,
+        "sources": {"use": {"path": "src"}},
+        "needs": [str(recipe)],
+    }
     if conan := archive.read_manifest(built["path"]).build.recipe.conan:
         user["conan"] = {"requires": conan.requires, "index": "conan"}
         shutil.copytree(support.ROOT / "recipes/executorch/conan", project / "conan")
-    lists = (
-        "cmake_minimum_required(VERSION 3.20)\nproject(use C CXX)\nadd_executable(use use.cpp)\ninstall(TARGETS use)"
-    )
+    lists = "cmake_minimum_required(VERSION 3.20)\nproject(use C CXX)\nadd_executable(use use.cpp)\ninstall(TARGETS use)"
     support.write(
         project,
         {

@@ -13,9 +13,17 @@ from buildctl.audit.findings import Finding, some
 from buildctl.audit.target import Target
 from buildctl.audit.tree import Tree
 
-_MACHINES = {"arm64-v8a": "aarch64", "x86_64": "x86_64", "armeabi-v7a": "arm", "armeabi": "arm", "x86": "x86"}
+_MACHINES = {
+    "arm64-v8a": "aarch64",
+    "x86_64": "x86_64",
+    "armeabi-v7a": "arm",
+    "armeabi": "arm",
+    "x86": "x86",
+}
 _FOLDER = re.compile(rf"(?:lib|jni)/({'|'.join(_MACHINES)})/[^/]+")
-_LENGTHS = struct.Struct("<26xHH")  # of the name and the extra field, in a zip member's local header
+_LENGTHS = struct.Struct(
+    "<26xHH"
+)  # of the name and the extra field, in a zip member's local header
 
 
 def check(tree: Tree, target: Target, package: Path, *, every_abi: bool) -> Iterator[Finding]:
@@ -27,7 +35,13 @@ def check(tree: Tree, target: Target, package: Path, *, every_abi: bool) -> Iter
     own = [abi for abi in abis if _MACHINES[abi] == platform.arch]
     if abis and (platform.os != "android" or not (own or every_abi)):
         cause = f"has libraries for Android on {some(abis, 5)}, and none for {platform.name}"
-        yield Finding("error", "wrong-machine", ".", cause, "add the device's ABI to abiFilters, and build again")
+        yield Finding(
+            "error",
+            "wrong-machine",
+            ".",
+            cause,
+            "add the device's ABI to abiFilters, and build again",
+        )
         return
     is_app = package.suffix.lower() == ".apk"
     for abi in abis if every_abi else own:
@@ -37,7 +51,9 @@ def check(tree: Tree, target: Target, package: Path, *, every_abi: bool) -> Iter
         if abi not in own:
             device = replace(device.having(name=f"android-{_MACHINES[abi]}"), soc="", kernels=())
         # The app that takes in an AAR may get a library from another.
-        yield from rules.check(Tree(tree.root, abis[abi]), device, absent="error" if is_app else "warning")
+        yield from rules.check(
+            Tree(tree.root, abis[abi]), device, absent="error" if is_app else "warning"
+        )
         if is_app:
             yield from _zip_alignment(package, abis[abi], page_size)
     for abi in own:
@@ -45,7 +61,9 @@ def check(tree: Tree, target: Target, package: Path, *, every_abi: bool) -> Iter
         if missing := sorted(everywhere - {posixpath.basename(name) for name in abis[abi]}):
             cause = f"lacks {some(missing, 8)}, which another ABI has"
             folder = posixpath.dirname(abis[abi][0])
-            yield Finding("warning", "missing-library", folder, cause, "add it, unless only that ABI loads it")
+            yield Finding(
+                "warning", "missing-library", folder, cause, "add it, unless only that ABI loads it"
+            )
 
 
 def _zip_alignment(package: Path, names: list[str], page_size: int) -> Iterator[Finding]:
@@ -55,9 +73,11 @@ def _zip_alignment(package: Path, names: list[str], page_size: int) -> Iterator[
         for member in archive.infolist():
             if member.filename in wanted and member.compress_type == zipfile.ZIP_STORED:
                 file.seek(member.header_offset)
-                if (member.header_offset + _LENGTHS.size + sum(_LENGTHS.unpack(file.read(_LENGTHS.size)))) % page_size:
-                    cause = (
-                        f"does not start on a {page_size >> 10} KB boundary of the APK, so it loads only if extracted"
-                    )
+                if (
+                    member.header_offset
+                    + _LENGTHS.size
+                    + sum(_LENGTHS.unpack(file.read(_LENGTHS.size)))
+                ) % page_size:
+                    cause = f"does not start on a {page_size >> 10} KB boundary of the APK, so it loads only if extracted"
                     remedy = f"align the APK with `zipalign -P {page_size >> 10} 4`"
                     yield Finding("warning", "page-size", member.filename, cause, remedy)

@@ -28,7 +28,13 @@ def check(tree: Tree, target: Target) -> Iterator[Finding]:
             for section in _sections(file):
                 _check_images(file, section)
         except Damaged as damage:
-            yield Finding("error", "damaged", name, f"has device code that cannot be used: {damage}", "build it again")
+            yield Finding(
+                "error",
+                "damaged",
+                name,
+                f"has device code that cannot be used: {damage}",
+                "build it again",
+            )
         if target.soc:
             yield from _chip(name, file, target.soc)
     if target.kernels:
@@ -57,22 +63,37 @@ def _check_images(file: Elf, section: Section) -> None:
 
 
 def _chip(name: str, file: Elf, soc: str) -> Iterator[Finding]:
-    built_for = sorted({section.name.removeprefix(_SECTION).partition(".")[0] for section in _sections(file)})
+    built_for = sorted(
+        {section.name.removeprefix(_SECTION).partition(".")[0] for section in _sections(file)}
+    )
     if any(chips.same(soc, other) for other in built_for):
         return
     known = chips.load("ascend")
-    cause, remedy = f"has kernels for {some(built_for)}, not for {soc}", f"build it with SOC_VERSION={soc}"
+    cause, remedy = (
+        f"has kernels for {some(built_for)}, not for {soc}",
+        f"build it with SOC_VERSION={soc}",
+    )
     if (family := known.family(soc)) and family in map(known.family, built_for):
-        yield Finding("warning", "wrong-soc", name, f"{cause}, though the two have the same kind of core", remedy)
+        yield Finding(
+            "warning",
+            "wrong-soc",
+            name,
+            f"{cause}, though the two have the same kind of core",
+            remedy,
+        )
     else:
         yield Finding("error", "wrong-soc", name, cause, remedy)
 
 
 def _kernels(holders: dict[str, Elf], target: Target) -> Iterator[Finding]:
     defined = (symbol for file in holders.values() for symbol in symbols.defined(file))
-    kernels = sorted({symbol.removeprefix(_LAUNCHER) for symbol in defined if symbol.startswith(_LAUNCHER)})
+    kernels = sorted(
+        {symbol.removeprefix(_LAUNCHER) for symbol in defined if symbol.startswith(_LAUNCHER)}
+    )
     if missing := [pattern for pattern in target.kernels if not fnmatch.filter(kernels, pattern)]:
-        found = f"it has {some(kernels, 8)}" if kernels else "no shared library there has device code"
+        found = (
+            f"it has {some(kernels, 8)}" if kernels else "no shared library there has device code"
+        )
         cause = f"lacks the kernel {some(missing, 8)}; {found}"
         remedy = "add its source to ascendc_library(), and build with RUN_MODE npu or sim"
         yield Finding("error", "missing-kernel", next(iter(holders), "."), cause, remedy)

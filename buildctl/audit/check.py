@@ -20,11 +20,15 @@ def check_tree(
     tree: Path, platform: Platform, recipe: Recipe | None = None, *, build_paths: Sequence[str] = ()
 ) -> list[Finding]:
     """Errors come first. `build_paths` are folders of this machine, which no file should name."""
-    return ordered(check(payload(tree), replace(Target.of(platform, recipe), build_paths=build_paths), recipe))
+    return ordered(
+        check(payload(tree), replace(Target.of(platform, recipe), build_paths=build_paths), recipe)
+    )
 
 
 def payload(folder: Path) -> Tree:
-    return Tree(folder, [name for name in files.names(folder) if name.partition("/")[0] not in RECORDS])
+    return Tree(
+        folder, [name for name in files.names(folder) if name.partition("/")[0] not in RECORDS]
+    )
 
 
 def check(tree: Tree, target: Target, recipe: Recipe | None = None) -> Iterator[Finding]:

@@ -16,7 +16,14 @@ class Chips(Record, frozen=True):
     """What the vendor's driver and runtime put on every device that has one of them."""
 
     def family(self, soc: str) -> str:
-        return next((name for name, socs in self.families.items() if any(same(soc, other) for other in socs)), "")
+        return next(
+            (
+                name
+                for name, socs in self.families.items()
+                if any(same(soc, other) for other in socs)
+            ),
+            "",
+        )
 
 
 @cache
@@ -27,4 +34,7 @@ def load(vendor: str) -> Chips:
 
 def same(first: str, second: str) -> bool:
     """`Ascend910B1`, `ascend910b1` and `910B1` are one chip."""
-    return len({name.lower().removeprefix("ascend").replace("-", "_") for name in (first, second)}) == 1
+    return (
+        len({name.lower().removeprefix("ascend").replace("-", "_") for name in (first, second)})
+        == 1
+    )

@@ -14,7 +14,9 @@ from buildctl.core.files import names as names_in
 from buildctl.core.units import format_size, parse_size
 from buildctl.recipe.model import Recipe
 
-_DROPPED = "turn its feature on; code that only registers itself must be linked with --whole-archive"
+_DROPPED = (
+    "turn its feature on; code that only registers itself must be linked with --whole-archive"
+)
 
 
 def check(loader: Loader, recipe: Recipe) -> Iterator[Finding]:
@@ -42,7 +44,9 @@ def check(loader: Loader, recipe: Recipe) -> Iterator[Finding]:
 
 
 def _has(names: Collection[str], pattern: str) -> bool:
-    return pattern in names or (bool(set(pattern) & set("*?[")) and bool(fnmatch.filter(names, pattern)))
+    return pattern in names or (
+        bool(set(pattern) & set("*?[")) and bool(fnmatch.filter(names, pattern))
+    )
 
 
 def _absent(pattern: str, key: str) -> Finding:
@@ -50,7 +54,9 @@ def _absent(pattern: str, key: str) -> Finding:
     return Finding("error", "missing-file", pattern, cause, "install it, or add it under `bundle`")
 
 
-def _symbols(loader: Loader, pattern: str, files: list[str], wanted: list[str]) -> Iterator[Finding]:
+def _symbols(
+    loader: Loader, pattern: str, files: list[str], wanted: list[str]
+) -> Iterator[Finding]:
     defined: set[str] = set()
     stripped = False
     for file in map(loader.tree.binary, files):
@@ -73,7 +79,9 @@ def _loads(loader: Loader, pattern: str, files: list[str], wanted: list[str]) ->
         yield Finding("error", "not-loaded", pattern, cause, remedy)
 
 
-def _strings(loader: Loader, pattern: str, files: list[str], wanted: list[str]) -> Iterator[Finding]:
+def _strings(
+    loader: Loader, pattern: str, files: list[str], wanted: list[str]
+) -> Iterator[Finding]:
     missing = wanted
     for name in files:
         with mapped(loader.tree.root / name) as data:
@@ -91,4 +99,6 @@ def _size(tree: Tree, budget: int) -> Iterator[Finding]:
             f"is the largest file ({format_size(sizes[largest])}) of a bundle that takes {format_size(total)}; "
             f"`checks.max-size` allows {format_size(budget)}"
         )
-        yield Finding("error", "too-large", largest, cause, "strip or leave out files, or raise the budget")
+        yield Finding(
+            "error", "too-large", largest, cause, "strip or leave out files, or raise the budget"
+        )

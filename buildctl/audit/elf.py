@@ -70,9 +70,15 @@ class Elf:
         """`android`, `linux` (glibc) or `musl`; empty if nothing in the file tells."""
         if "musl" in self.interpreter or any(name.startswith("libc.musl") for name in self.needed):
             return "musl"
-        if "libc.so.6" in self.needed or any(need.version.startswith("GLIBC_") for need in self.needs):
+        if "libc.so.6" in self.needed or any(
+            need.version.startswith("GLIBC_") for need in self.needs
+        ):
             return "linux"
-        bionic = self.interpreter.startswith("/system/") or {"libm.so", "libdl.so", "liblog.so"} & set(self.needed)
+        bionic = self.interpreter.startswith("/system/") or {
+            "libm.so",
+            "libdl.so",
+            "liblog.so",
+        } & set(self.needed)
         return "android" if self.android_api or bionic else ""
 
 

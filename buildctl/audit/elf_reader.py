@@ -41,35 +41,50 @@ class _Reader:
 
     def read(self, path: Path) -> Elf:
         elf = Elf(path, self.machine, "other", self.header.e_flags, self.sections())
-        hollow = any(section.name == ".text" and section.kind == "SHT_NOBITS" for section in elf.sections)
+        hollow = any(
+            section.name == ".text" and section.kind == "SHT_NOBITS" for section in elf.sections
+        )
         if self.header.e_type == "ET_REL" or hollow:
             return elf
         if self.header.e_type not in ("ET_EXEC", "ET_DYN"):
             raise Damaged("it is no program, library or object file")
-        if self.header.e_phnum > MAX_ENTRIES or self.header.e_phentsize != self.structs.Elf_Phdr.sizeof():
+        if (
+            self.header.e_phnum > MAX_ENTRIES
+            or self.header.e_phentsize != self.structs.Elf_Phdr.sizeof()
+        ):
             raise Damaged("its table of segments is not valid")
-        self.segments = self.table(self.structs.Elf_Phdr, self.header.e_phoff, self.header.e_phnum, "its segment table")
+        self.segments = self.table(
+            self.structs.Elf_Phdr, self.header.e_phoff, self.header.e_phnum, "its segment table"
+        )
         if not (loads := self.of_type("PT_LOAD")):
             raise Damaged("it has nothing to load")
         for segment in loads:
             require(self.data, segment.p_offset, segment.p_filesz, "its code and data")
-        interpreter = "".join(text_at(self.data, segment.p_offset) for segment in self.of_type("PT_INTERP")[:1])
+        interpreter = "".join(
+            text_at(self.data, segment.p_offset) for segment in self.of_type("PT_INTERP")[:1]
+        )
         fixed_address = self.header.e_type == "ET_EXEC"
         elf = replace(
             elf,
             alignment=min(segment.p_align for segment in loads),
             interpreter=interpreter,
             fixed_address=fixed_address,
-            executable_stack=any(segment.p_flags & _EXECUTE_FLAG for segment in self.of_type("PT_GNU_STACK")),
+            executable_stack=any(
+                segment.p_flags & _EXECUTE_FLAG for segment in self.of_type("PT_GNU_STACK")
+            ),
             android_api=self.android_api(),
         )
         elf = self.with_dynamic(elf)
-        return replace(elf, kind="program" if fixed_address or (interpreter and not elf.soname) else "library")
+        return replace(
+            elf, kind="program" if fixed_address or (interpreter and not elf.soname) else "library"
+        )
 
     def sections(self) -> list[Section]:
         if not self.header.e_shoff:
             return []
-        headers = self.table(self.structs.Elf_Shdr, self.header.e_shoff, self.header.e_shnum, "its section table")
+        headers = self.table(
+            self.structs.Elf_Shdr, self.header.e_shoff, self.header.e_shnum, "its section table"
+        )
         if not 0 < self.header.e_shstrndx < len(headers):
             return []
         names = headers[self.header.e_shstrndx].sh_offset
@@ -110,7 +125,10 @@ class _Reader:
             return [text_at(self.data, strings + value) for value in tags.get(tag, [])]
 
         def folders(tag: str) -> list[str]:
-            paths = [text_at(self.data, strings + value, _MAX_SEARCH_PATH) for value in tags.get(tag, [])[:1]]
+            paths = [
+                text_at(self.data, strings + value, _MAX_SEARCH_PATH)
+                for value in tags.get(tag, [])[:1]
+            ]
             return [folder for path in paths if path for folder in path.split(":")]
 
         return replace(
@@ -119,24 +137,41 @@ class _Reader:
             needed=list(dict.fromkeys(texts("DT_NEEDED"))),
             runpath=folders("DT_RUNPATH"),
             rpath=folders("DT_RPATH"),
-            text_relocations="DT_TEXTREL" in tags or any(flags & _TEXTREL_FLAG for flags in tags.get("DT_FLAGS", [])),
-            needs=[need for address in tags.get("DT_VERNEED", [])[:1] for need in self.needs(address, strings)],
-            versions=frozenset(name for at in tags.get("DT_VERDEF", [])[:1] for name in self.versions(at, strings)),
+            text_relocations="DT_TEXTREL" in tags
+            or any(flags & _TEXTREL_FLAG for flags in tags.get("DT_FLAGS", [])),
+            needs=[
+                need
+                for address in tags.get("DT_VERNEED", [])[:1]
+                for need in self.needs(address, strings)
+            ],
+            versions=frozenset(
+                name for at in tags.get("DT_VERDEF", [])[:1] for name in self.versions(at, strings)
+            ),
         )
 
     def needs(self, address: int, strings: int) -> Iterator[Need]:
         count = 0
-        for offset, library in self.chain(self.structs.Elf_Verneed, self.offset_of(address), "vn_next"):
-            for _, entry in self.chain(self.structs.Elf_Vernaux, offset + library.vn_aux, "vna_next"):
+        for offset, library in self.chain(
+            self.structs.Elf_Verneed, self.offset_of(address), "vn_next"
+        ):
+            for _, entry in self.chain(
+                self.structs.Elf_Vernaux, offset + library.vn_aux, "vna_next"
+            ):
                 if (count := count + 1) > MAX_ENTRIES:
                     raise Damaged("its symbol versions have no end")
                 if not entry.vna_flags & _WEAK_VERSION:
-                    name, version = (text_at(self.data, strings + at) for at in (library.vn_file, entry.vna_name))
+                    name, version = (
+                        text_at(self.data, strings + at) for at in (library.vn_file, entry.vna_name)
+                    )
                     yield Need(name, version, entry.vna_other)
 
     def versions(self, address: int, strings: int) -> Iterator[str]:
-        for offset, entry in self.chain(self.structs.Elf_Verdef, self.offset_of(address), "vd_next"):
-            [first] = self.table(self.structs.Elf_Verdaux, offset + entry.vd_aux, 1, "its symbol versions")
+        for offset, entry in self.chain(
+            self.structs.Elf_Verdef, self.offset_of(address), "vd_next"
+        ):
+            [first] = self.table(
+                self.structs.Elf_Verdaux, offset + entry.vd_aux, 1, "its symbol versions"
+            )
             yield text_at(self.data, strings + first.vda_name)
 
     def chain(self, layout: Any, offset: int, step: str) -> Iterator[tuple[int, Any]]:

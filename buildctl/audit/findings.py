@@ -23,8 +23,12 @@ class Finding(Record, frozen=True):
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:
     """Fit to be shown: each once, and errors first."""
-    shown = {Finding(f.severity, f.code, *map(printable, (f.file, f.cause, f.remedy))) for f in findings}
-    return sorted(shown, key=lambda finding: (finding.severity, finding.file, finding.code, finding.cause))
+    shown = {
+        Finding(f.severity, f.code, *map(printable, (f.file, f.cause, f.remedy))) for f in findings
+    }
+    return sorted(
+        shown, key=lambda finding: (finding.severity, finding.file, finding.code, finding.cause)
+    )
 
 
 def printable(text: str) -> str:
@@ -34,4 +38,6 @@ def printable(text: str) -> str:
 
 def some(names: Iterable[str], most: int = 3) -> str:
     listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+    return ", ".join(listed[:most]) + (
+        f" and {len(listed) - most} more" if len(listed) > most else ""
+    )

@@ -13,7 +13,9 @@ from buildctl.recipe.platform import Platform
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 _SYSTEMS = {"android": "Android", "linux": "Linux with glibc", "musl": "Linux with musl"}
-_CROSS_COMPILE = "build it with the platform's toolchain, or leave it out if it is a tool for the build machine"
+_CROSS_COMPILE = (
+    "build it with the platform's toolchain, or leave it out if it is a tool for the build machine"
+)
 
 
 def check(tree: Tree, platform: Platform) -> Iterator[Finding]:
@@ -21,7 +23,9 @@ def check(tree: Tree, platform: Platform) -> Iterator[Finding]:
     for name in tree.regular:
         match file := tree.binary(name):
             case Damaged():
-                yield Finding("error", "damaged", name, f"cannot be used: {file}", "build or fetch it again")
+                yield Finding(
+                    "error", "damaged", name, f"cannot be used: {file}", "build or fetch it again"
+                )
             case None if _LIBRARY.search(name):
                 yield from _impostor(tree, name)
             case Archive():
@@ -31,7 +35,13 @@ def check(tree: Tree, platform: Platform) -> Iterator[Finding]:
             case Elf() if file.machine in ACCELERATORS:
                 pass
             case Elf() if file.machine != machine:
-                yield Finding("error", "wrong-machine", name, f"is for {file.machine}, not {machine}", _CROSS_COMPILE)
+                yield Finding(
+                    "error",
+                    "wrong-machine",
+                    name,
+                    f"is for {file.machine}, not {machine}",
+                    _CROSS_COMPILE,
+                )
             case Elf() if file.system not in ("", platform.os):
                 cause = f"is for {_SYSTEMS[file.system]}, and {platform.name} is {_SYSTEMS[platform.os]}"
                 yield Finding("error", "wrong-system", name, cause, _CROSS_COMPILE)
@@ -45,16 +55,16 @@ def _impostor(tree: Tree, name: str) -> Iterator[Finding]:
         is_linker_script = bool(re.search(rb"\b(GROUP|INPUT) ?\(", data[:4096]))
     if not is_linker_script:
         remedy = "if it is to be loaded, fetch it again: it may be a Git LFS pointer, or a link saved as text"
-        yield Finding("warning", "damaged", name, "is named like a library, but is no ELF file", remedy)
+        yield Finding(
+            "warning", "damaged", name, "is named like a library, but is no ELF file", remedy
+        )
 
 
 def _pages(name: str, file: Elf, platform: Platform) -> Iterator[Finding]:
     if file.alignment < platform.page_size:
         aligned, pages = (f"{size / 1024:g} KB" for size in (file.alignment, platform.page_size))
         cause = f"is aligned for {aligned} pages, and will not load where {platform.name} has {pages} pages"
-        remedy = (
-            f"link it with -Wl,-z,max-page-size={platform.page_size}, or lower `page-size` in a platform of your own"
-        )
+        remedy = f"link it with -Wl,-z,max-page-size={platform.page_size}, or lower `page-size` in a platform of your own"
         yield Finding("error", "page-size", name, cause, remedy)
 
 
@@ -64,10 +74,18 @@ def _android(name: str, file: Elf, platform: Platform) -> Iterator[Finding]:
         remedy = f"build it for API level {platform.api}, or set `device.api: {file.android_api}`"
         yield Finding("error", "android-api", name, cause, remedy)
     if file.text_relocations:
-        yield Finding("error", "text-relocations", name, "has text relocations, which Android refuses", "use -fPIC")
+        yield Finding(
+            "error",
+            "text-relocations",
+            name,
+            "has text relocations, which Android refuses",
+            "use -fPIC",
+        )
     if file.fixed_address and file.interpreter:
         cause = "is not position-independent, which Android refuses"
-        yield Finding("error", "not-pie", name, cause, "compile it with -fPIE, and link it with -pie")
+        yield Finding(
+            "error", "not-pie", name, cause, "compile it with -fPIE, and link it with -pie"
+        )
 
 
 def _linux(name: str, file: Elf, platform: Platform) -> Iterator[Finding]:

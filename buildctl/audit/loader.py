@@ -16,7 +16,18 @@ from buildctl.recipe.platform import Platform
 _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
 # Symbol versions whose names do not say which release brought them.
 _GLIBC_FEATURES = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
-_BIONIC_LEVELS = {"N": 24, "O": 26, "OMR1": 27, "P": 28, "Q": 29, "R": 30, "S": 31, "T": 33, "U": 34, "V": 35}
+_BIONIC_LEVELS = {
+    "N": 24,
+    "O": 26,
+    "OMR1": 27,
+    "P": 28,
+    "Q": 29,
+    "R": 30,
+    "S": 31,
+    "T": 33,
+    "U": 34,
+    "V": 35,
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,9 @@ class Loader:
 
     def anywhere(self, library: str) -> str | None:
         """A path in the tree with that name that could be loaded, be it on a search path or not."""
-        paths = sorted(self._by_name.get(library, []), key=lambda path: posixpath.dirname(path) != "lib")
+        paths = sorted(
+            self._by_name.get(library, []), key=lambda path: posixpath.dirname(path) != "lib"
+        )
         return next((path for path in paths if self._at(path)), None)
 
     def elf(self, name: str) -> Elf:
@@ -58,7 +71,10 @@ class Loader:
         first = self.elf(start)
         android = self.platform.os == "android"
         # An app keeps all its libraries in one folder, which is always searched.
-        common = [*self.library_path, *([posixpath.dirname(start)] if android and first.kind == "library" else [])]
+        common = [
+            *self.library_path,
+            *([posixpath.dirname(start)] if android and first.kind == "library" else []),
+        ]
         loaded: dict[str, str | None] = {first.soname: start} if first.soname else {}
         queue: deque[tuple[str, list[str]]] = deque([(start, [])])
         seen = {start}
@@ -68,7 +84,9 @@ class Loader:
             # glibc hands an RPATH down to what a file loads, but not a RUNPATH. Android ignores RPATH.
             if not (android or file.runpath):
                 inherited = self._real([*folders(name, file.rpath), *inherited])
-            search = self._real([*([] if file.runpath else inherited), *common, *folders(name, file.runpath)])
+            search = self._real(
+                [*([] if file.runpath else inherited), *common, *folders(name, file.runpath)]
+            )
             for library in file.needed:
                 if library not in loaded:
                     loaded[library] = self._search(name, library, search)
@@ -97,14 +115,22 @@ class Loader:
         return list(dict.fromkeys(filter(None, map(self._folders.get, search))))
 
     def _search(self, name: str, library: str, search: list[str]) -> str | None:
-        paths = folders(name, [library]) if "/" in library else [posixpath.join(folder, library) for folder in search]
+        paths = (
+            folders(name, [library])
+            if "/" in library
+            else [posixpath.join(folder, library) for folder in search]
+        )
         return next(filter(None, map(self._at, paths)), None)
 
     def _at(self, path: str) -> str | None:
         if path not in self._found:
             name = self.tree.follow(path)
             file = self.tree.binary(name) if name else None
-            fits = isinstance(file, Elf) and file.machine == self.platform.arch and file.kind != "other"
+            fits = (
+                isinstance(file, Elf)
+                and file.machine == self.platform.arch
+                and file.kind != "other"
+            )
             self._found[path] = name if fits else None
         return self._found[path]
 
@@ -116,7 +142,9 @@ def is_relative(entry: str) -> bool:
 
 def stays_inside(name: str, entry: str) -> bool:
     """Whether an entry of a file's search path is a folder of the tree, wherever the tree is put."""
-    return any(posixpath.normpath(folder).partition("/")[0] != ".." for folder in folders(name, [entry]))
+    return any(
+        posixpath.normpath(folder).partition("/")[0] != ".." for folder in folders(name, [entry])
+    )
 
 
 def folders(name: str, entries: Sequence[str]) -> list[str]:

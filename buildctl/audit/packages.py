@@ -24,7 +24,9 @@ def is_wheel(name: str) -> bool:
     return name.lower().endswith(".whl")
 
 
-def check(tree: Tree, target: Target, package: Path, *, every_abi: bool = False) -> Iterator[Finding]:
+def check(
+    tree: Tree, target: Target, package: Path, *, every_abi: bool = False
+) -> Iterator[Finding]:
     """A finding about the package as a whole is for the file `.`."""
     if is_wheel(package.name):
         return wheels.check(tree, target, package.name)
@@ -42,7 +44,10 @@ def check_nested(root: Path, name: str, target: Target) -> list[Finding]:
 
 def inside(name: str, findings: Iterable[Finding]) -> list[Finding]:
     """Findings in a package that lies among other files, where a member is named like `wheels/a.whl!/a/core.so`."""
-    return [msgspec.structs.replace(f, file=name if f.file == "." else f"{name}!/{f.file}") for f in findings]
+    return [
+        msgspec.structs.replace(f, file=name if f.file == "." else f"{name}!/{f.file}")
+        for f in findings
+    ]
 
 
 def unreadable(name: str, path: Path, error: BuildctlError) -> Finding:

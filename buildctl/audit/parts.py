@@ -27,15 +27,23 @@ class Part(Record, frozen=True):
 def differing(old: Path, new: Path) -> list[Part]:
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
         if old.suffix in (".aar", ".apk", ".whl", ".zip"):
-            return [Part(name) for name in sorted({name for name, _ in _checksums(old) ^ _checksums(new)})]
+            return [
+                Part(name)
+                for name in sorted({name for name, _ in _checksums(old) ^ _checksums(new)})
+            ]
     parts = []
     with mapped(old) as old_data, mapped(new) as new_data:
         before, after = _spans(old, old_data), _spans(new, new_data)
         for name in before | after:
             if name not in before or name not in after:
                 parts.append(Part(name))
-            elif (at := _first_difference(old_data, before[name], new_data, after[name])) is not None:
-                texts = _text_around(old_data, before[name], at), _text_around(new_data, after[name], at)
+            elif (
+                at := _first_difference(old_data, before[name], new_data, after[name])
+            ) is not None:
+                texts = (
+                    _text_around(old_data, before[name], at),
+                    _text_around(new_data, after[name], at),
+                )
                 parts.append(Part(name, *texts) if min(map(len, texts)) >= 6 else Part(name))
     return [part for part in parts if part != Part("")]
 
@@ -50,7 +58,9 @@ def _spans(path: Path, data: Data) -> dict[str, range]:
     counts: dict[str, int] = {}
     for name, start, size in _entries(path, data):
         counts[name] = counts.get(name, 0) + 1
-        spans[name if counts[name] == 1 else f"{name} ({counts[name]})"] = range(start, start + size)
+        spans[name if counts[name] == 1 else f"{name} ({counts[name]})"] = range(
+            start, start + size
+        )
     return spans
 
 
@@ -59,7 +69,10 @@ def _entries(path: Path, data: Data) -> Iterator[tuple[str, int, int]]:
         case Elf(sections=[_, *sections]):
             return ((section.name, section.offset, section.size) for section in sections)
         case ar.Archive():
-            return (("(index)" if name.startswith("/") else name, at, size) for name, at, size in ar.entries(data))
+            return (
+                ("(index)" if name.startswith("/") else name, at, size)
+                for name, at, size in ar.entries(data)
+            )
     return iter([("", 0, len(data))])
 
 
@@ -67,13 +80,18 @@ def _first_difference(old: Data, before: range, new: Data, after: range) -> int 
     for at in range(0, max(len(before), len(after)), _BLOCK):
         first, second = _slice(old, before[at : at + _BLOCK]), _slice(new, after[at : at + _BLOCK])
         if first != second:
-            unequal = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+            unequal = (
+                index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b
+            )
             return at + next(unequal, min(len(first), len(second)))
     return None
 
 
 def _text_around(data: Data, span: range, at: int) -> str:
-    lead, rest = _slice(data, span[max(0, at - _EXCERPT) : at])[::-1], _slice(data, span[at : at + _EXCERPT])
+    lead, rest = (
+        _slice(data, span[max(0, at - _EXCERPT) : at])[::-1],
+        _slice(data, span[at : at + _EXCERPT]),
+    )
     head, tail = (match[0] if (match := _TEXT.match(side)) else b"" for side in (lead, rest))
     return (head[::-1] + tail).decode()
 

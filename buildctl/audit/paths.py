@@ -10,13 +10,19 @@ from buildctl.audit.loader import is_relative
 from buildctl.audit.tree import Tree
 
 _PATH = re.compile(rb"[^\0\s\"';:]{1,200}")
-_SOURCE = re.compile(rb"/(?<![\w.]/)(?:home|Users|root|tmp)/[\w./+@-]{1,300}\.(?:cc|cpp|c|hpp|h|rs)(?![\w./-])")
-_PREFIX_MAP = "compile with -ffile-prefix-map, and write no absolute path into generated or installed files"
+_SOURCE = re.compile(
+    rb"/(?<![\w.]/)(?:home|Users|root|tmp)/[\w./+@-]{1,300}\.(?:cc|cpp|c|hpp|h|rs)(?![\w./-])"
+)
+_PREFIX_MAP = (
+    "compile with -ffile-prefix-map, and write no absolute path into generated or installed files"
+)
 
 
 def check_search_paths(tree: Tree, machine: str, build_paths: Sequence[str]) -> Iterator[Finding]:
     for name, file in tree.loadable(machine).items():
-        if fixed := list(dict.fromkeys(entry for entry in file.runpath or file.rpath if not is_relative(entry))):
+        if fixed := list(
+            dict.fromkeys(entry for entry in file.runpath or file.rpath if not is_relative(entry))
+        ):
             leaks = any(path in entry for entry in fixed for path in build_paths)
             places = some(entry or "the current folder" for entry in fixed)
             cause = f"looks for libraries in {places}, wherever it is itself"
@@ -27,7 +33,11 @@ def check_search_paths(tree: Tree, machine: str, build_paths: Sequence[str]) -> 
 def check_contents(tree: Tree, build_paths: Sequence[str]) -> Iterator[Finding]:
     wanted = [os.fsencode(path) for path in build_paths if path]
     # A folder inside another needs no search of its own.
-    wanted = [path for path in wanted if not any(path != other and path.startswith(other) for other in wanted)]
+    wanted = [
+        path
+        for path in wanted
+        if not any(path != other and path.startswith(other) for other in wanted)
+    ]
     for name in tree.regular if wanted else []:
         with mapped(tree.root / name) as data:
             start = next((start for path in wanted if (start := data.find(path)) >= 0), None)
@@ -46,7 +56,9 @@ def guess_contents(tree: Tree) -> Iterator[Finding]:
 
 
 def _leak(name: str, path: bytes) -> Finding:
-    cause = f"holds the path {path.decode(errors='replace')}, so its bytes depend on where it was built"
+    cause = (
+        f"holds the path {path.decode(errors='replace')}, so its bytes depend on where it was built"
+    )
     return Finding("warning", "build-path", name, cause, _PREFIX_MAP)
 
 
@@ -54,6 +66,14 @@ def check_links(tree: Tree, severity: Severity) -> Iterator[Finding]:
     for name in tree.names:
         if (path := tree.root / name).is_symlink():
             target, end = path.readlink(), os.path.realpath(path)
-            if target.is_absolute() or not (os.path.exists(end) and f"{end}/".startswith(f"{tree.root}/")):  # noqa: PTH110
+            if target.is_absolute() or not (
+                os.path.exists(end) and f"{end}/".startswith(f"{tree.root}/")
+            ):  # noqa: PTH110
                 cause = f"is a link to {target}, which does not come with it"
-                yield Finding(severity, "broken-link", name, cause, "ship the file itself, or link to it relatively")
+                yield Finding(
+                    severity,
+                    "broken-link",
+                    name,
+                    cause,
+                    "ship the file itself, or link to it relatively",
+                )

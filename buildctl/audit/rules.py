@@ -9,7 +9,9 @@ from buildctl.audit.target import Target
 from buildctl.audit.tree import Tree
 
 
-def check(tree: Tree, target: Target, *, absent: Severity = "error", astray: Severity = "error") -> Iterator[Finding]:
+def check(
+    tree: Tree, target: Target, *, absent: Severity = "error", astray: Severity = "error"
+) -> Iterator[Finding]:
     """See `libraries.check` for the two severities."""
     for vendor, rules in (("hexagon", hexagon), ("ascend", ascend)):
         if rules.is_used(tree):
@@ -17,9 +19,15 @@ def check(tree: Tree, target: Target, *, absent: Severity = "error", astray: Sev
     yield from fitness.check(tree, target.platform)
     loader = loader_for(tree, target)
     yield from libraries.check(loader, absent=absent, astray=astray)
-    yield from unresolved.check(loader, target.symbols or (), "warning" if target.symbols is None else astray)
+    yield from unresolved.check(
+        loader, target.symbols or (), "warning" if target.symbols is None else astray
+    )
     yield from paths.check_search_paths(tree, target.platform.arch, target.build_paths)
-    yield from paths.check_contents(tree, target.build_paths) if target.build_paths else paths.guess_contents(tree)
+    yield from (
+        paths.check_contents(tree, target.build_paths)
+        if target.build_paths
+        else paths.guess_contents(tree)
+    )
     yield from hexagon.check(tree, target)
     yield from ascend.check(tree, target)
 

@@ -26,15 +26,23 @@ class Target:
         if recipe is None:
             return cls(platform)
         device = recipe.device
-        target = cls(platform, device.soc, recipe.checks.kernels, device.environment, symbols=device.symbols)
+        target = cls(
+            platform, device.soc, recipe.checks.kernels, device.environment, symbols=device.symbols
+        )
         return target.having(device.libraries, api=max(platform.api, device.api))
 
     def having(self, libraries: Sequence[str] = (), **values: Any) -> Self:
         """With more libraries on the device, and other values for its platform."""
         libraries = [*self.platform.libraries, *libraries]
-        return replace(self, platform=msgspec.structs.replace(self.platform, libraries=libraries, **values))
+        return replace(
+            self, platform=msgspec.structs.replace(self.platform, libraries=libraries, **values)
+        )
 
     def folders(self, variable: str, separator: str) -> list[str]:
         """The bundle's own folders in a search path of the environment."""
         entries = self.environment.get(variable, "").split(separator)
-        return ["." + entry.removeprefix("$(bundle)") for entry in entries if entry.startswith("$(bundle)")]
+        return [
+            "." + entry.removeprefix("$(bundle)")
+            for entry in entries
+            if entry.startswith("$(bundle)")
+        ]

@@ -16,14 +16,20 @@ Binary = Elf | ar.Archive | Damaged | None
 class Tree:
     """Files by their paths below a root. Others may be read too, as the loader comes upon them."""
 
-    def __init__(self, root: Path, names: Iterable[str] | None = None, *, alone: bool = False) -> None:
+    def __init__(
+        self, root: Path, names: Iterable[str] | None = None, *, alone: bool = False
+    ) -> None:
         self.root = root.resolve()
         self.alone = alone
         """One file is audited where it lies, so the loader may look anywhere around it."""
         self.names = files.names(self.root) if names is None else list(names)
         self._read: dict[str, Binary] = {}
-        self.regular = [name for name in self.names if not (path := root / name).is_symlink() and path.is_file()]
-        self.elves = {name: found for name in self.regular if isinstance(found := self.binary(name), Elf)}
+        self.regular = [
+            name for name in self.names if not (path := root / name).is_symlink() and path.is_file()
+        ]
+        self.elves = {
+            name: found for name in self.regular if isinstance(found := self.binary(name), Elf)
+        }
 
     def binary(self, name: str) -> Binary:
         if name not in self._read:
@@ -37,7 +43,11 @@ class Tree:
         return os.path.relpath(path, self.root) if found else None
 
     def loadable(self, machine: str) -> dict[str, Elf]:
-        return {name: file for name, file in self.elves.items() if file.machine == machine and file.kind != "other"}
+        return {
+            name: file
+            for name, file in self.elves.items()
+            if file.machine == machine and file.kind != "other"
+        }
 
 
 def read(path: Path) -> Binary:

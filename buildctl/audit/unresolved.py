@@ -10,7 +10,9 @@ from buildctl.audit.elf import Elf
 from buildctl.audit.findings import Finding, Severity, some
 from buildctl.audit.loader import Loader
 
-_SYSTEM_LIBRARY = re.compile(r"ld-linux-.*|lib(anl|c|dl|gcc_s|m|pthread|resolv|rt|stdc\+\+|util)\.so\.\d")
+_SYSTEM_LIBRARY = re.compile(
+    r"ld-linux-.*|lib(anl|c|dl|gcc_s|m|pthread|resolv|rt|stdc\+\+|util)\.so\.\d"
+)
 # A symbol has a version if its library was named to the linker. Many leave out -lm or -lpthread, and still load.
 SYSTEM_SYMBOL = re.compile(
     r"""
@@ -36,7 +38,10 @@ def check(loader: Loader, provided: Sequence[str], of_library: Severity) -> Iter
     """`provided` are globs of what the process will have. `of_library` is for one that no program here loads."""
     loads = loader.load_all()
     links = [link for found in loads.values() for link in found]
-    files = {name: loader.elf(name) for name in (*loads, *(link.provider for link in links if link.provider))}
+    files = {
+        name: loader.elf(name)
+        for name in (*loads, *(link.provider for link in links if link.provider))
+    }
     # What any other library of the device defines cannot be known here.
     if not all(link.provider or _SYSTEM_LIBRARY.fullmatch(link.library) for link in links):
         return
@@ -44,14 +49,24 @@ def check(loader: Loader, provided: Sequence[str], of_library: Severity) -> Iter
         return
     programs = [start for start in loads if files[start].kind == "program"]
     started = {*programs, *(link.provider for start in programs for link in loads[start])}
-    wanted = {name: _wanted(file) for name, file in files.items() if name in started or _is_linkable(name, file)}
-    offered = set[str]().union(*map(symbols.exported, files.values() if any(wanted.values()) else ()))
+    wanted = {
+        name: _wanted(file)
+        for name, file in files.items()
+        if name in started or _is_linkable(name, file)
+    }
+    offered = set[str]().union(
+        *map(symbols.exported, files.values() if any(wanted.values()) else ())
+    )
     for name, needed in wanted.items():
-        lacking = [each for each in needed - offered if not _matches(each, [*provided, *_OF_INTERPRETERS])]
+        lacking = [
+            each for each in needed - offered if not _matches(each, [*provided, *_OF_INTERPRETERS])
+        ]
         if lacking:
             cause = f"needs {some(sorted(lacking))}, which neither {loader.platform.name} nor these files define"
             remedy = "link it with what is missing, or list what the program that loads it has under `device.symbols`"
-            yield Finding("error" if name in started else of_library, "undefined-symbol", name, cause, remedy)
+            yield Finding(
+                "error" if name in started else of_library, "undefined-symbol", name, cause, remedy
+            )
 
 
 def _is_linkable(name: str, file: Elf) -> bool:

@@ -10,7 +10,11 @@ from buildctl.audit.target import Target
 from buildctl.audit.tree import Tree
 from buildctl.core.units import version_key
 
-_LEGACY = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
+_LEGACY = {
+    "manylinux1": "manylinux_2_5",
+    "manylinux2010": "manylinux_2_12",
+    "manylinux2014": "manylinux_2_17",
+}
 _TAG = re.compile(r"(?P<kind>[a-z]+)(_(?P<version>\d+(_\d+)?))?_(?P<arch>\w+)")
 _SYSTEMS = {"linux": "linux", "manylinux": "linux", "android": "android"}
 _EXTENSION = re.compile(r"\.(cpython|pypy)[\w-]*-(?P<arch>\w+)-linux-\w+\.so$")
@@ -37,19 +41,29 @@ def check(tree: Tree, target: Target, name: str) -> Iterator[Finding]:
         if (match := _EXTENSION.search(file)) and match["arch"] != platform.arch:
             cause = f"is named for {match['arch']}, so Python on {platform.arch} will not import it"
             yield Finding(
-                "error", "wheel-tag", file, cause, "build it with the extension suffix of the device's Python"
+                "error",
+                "wheel-tag",
+                file,
+                cause,
+                "build it with the extension suffix of the device's Python",
             )
     needed = {library for file in tree.elves.values() for library in file.needed}
     if platform.os == "android":
         target = target.having([library for library in needed if library.startswith("libpython3")])
     # Python code often loads a library by its path first, be it the wheel's own or a dependency's.
-    yield from rules.check(tree, target, absent="warning" if _has_dependencies(tree) else "error", astray="warning")
+    yield from rules.check(
+        tree, target, absent="warning" if _has_dependencies(tree) else "error", astray="warning"
+    )
 
 
 def own_target(target: Target, name: str) -> Target:
     """The system that a wheel's tag names, for when no platform was asked for."""
     versions = _versions(PurePosixPath(name).stem.rpartition("-")[2].split("."), target)
-    return promised(target, oldest) if (oldest := min(versions, key=version_key, default="")) else target
+    return (
+        promised(target, oldest)
+        if (oldest := min(versions, key=version_key, default=""))
+        else target
+    )
 
 
 def promised(target: Target, version: str) -> Target:
@@ -62,10 +76,18 @@ def promised(target: Target, version: str) -> Target:
 
     known = WheelPolicies(libc=Libc.GLIBC, arch=Architecture(arch))
     policies = {version_key(policy.name)[:2]: policy for policy in known if policy.symbol_versions}
-    policy = policies[max((glibc for glibc in policies if glibc <= version_key(version)), default=min(policies))]
+    policy = policies[
+        max((glibc for glibc in policies if glibc <= version_key(version)), default=min(policies))
+    ]
 
     def newest(prefix: str) -> str:
-        return str(max((v for v in policy.symbol_versions[prefix] if v[0].isdigit()), key=version_key, default=""))
+        return str(
+            max(
+                (v for v in policy.symbol_versions[prefix] if v[0].isdigit()),
+                key=version_key,
+                default="",
+            )
+        )
 
     return target.having(
         sorted(policy.whitelist),
@@ -83,7 +105,10 @@ def _versions(tags: list[str], target: Target) -> Iterator[str]:
     for tag in tags:
         kind, _, rest = tag.partition("_")
         match = _TAG.fullmatch(f"{_LEGACY.get(kind, kind)}_{rest}".replace("arm64_v8a", "aarch64"))
-        if match and (_SYSTEMS.get(match["kind"]), match["arch"]) == (target.platform.os, target.platform.arch):
+        if match and (_SYSTEMS.get(match["kind"]), match["arch"]) == (
+            target.platform.os,
+            target.platform.arch,
+        ):
             yield (match["version"] or "").replace("_", ".")
 
 

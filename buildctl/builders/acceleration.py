@@ -29,9 +29,13 @@ FILE = "buildctl.ninja"
 FOLDER = ".buildctl"
 SURVEY = f"{FOLDER}/survey"
 _COMPILES = re.compile(r"(C|CXX)_COMPILER__")
-_COMMAND = re.compile(r"\$\{LAUNCHER\}\$\{CODE_CHECK\}(.+ \$FLAGS) -MD -MT \$out -MF \$DEP_FILE -o \$out -c \$in")
+_COMMAND = re.compile(
+    r"\$\{LAUNCHER\}\$\{CODE_CHECK\}(.+ \$FLAGS) -MD -MT \$out -MF \$DEP_FILE -o \$out -c \$in"
+)
 # With these, a compiler run writes files of its own name, reads something first, or is not the language of its rule.
-_SPECIAL = re.compile(r" (?:-include|-imacros|-x|-flto|-gsplit-dwarf|--coverage|-fprofile|-save-temps|-fmodule|@)")
+_SPECIAL = re.compile(
+    r" (?:-include|-imacros|-x|-flto|-gsplit-dwarf|--coverage|-fprofile|-save-temps|-fmodule|@)"
+)
 _SETTINGS = ("DEFINES", "INCLUDES", "FLAGS")
 _RULE = f"""rule buildctl
   command = bash {FOLDER}/compile $out $HEADER $UNIT $in -- $LAUNCHER$COMPILER $DEFINES $INCLUDES $FLAGS
@@ -42,7 +46,9 @@ _RULE = f"""rule buildctl
 _T = TypeVar("_T")
 
 
-def prepare(workspace: Workspace, build: Path, stage: Stage, edited: Iterable[str], launcher: str) -> list[str]:
+def prepare(
+    workspace: Workspace, build: Path, stage: Stage, edited: Iterable[str], launcher: str
+) -> list[str]:
     """Write FILE, and return the files that custom commands make for the stage's targets."""
     graph = NinjaFile(build)
     needed = graph.needed_for(map(escape, stage.targets or ["all"]))
@@ -59,9 +65,19 @@ def prepare(workspace: Workspace, build: Path, stage: Stage, edited: Iterable[st
         edge.variables.setdefault("LAUNCHER", launcher.replace("$", "$$"))
     # Of the edges that are equally far from the end of the build, Ninja starts the one that is written first.
     longest = sorted(compiles, key=lambda edge: -(times[edge] + _seconds_of_headers(edge)))
-    moved = {place: "" if edge in dropped else str(edge) for place, edge in zip(compiles, longest, strict=True)}
-    (build / FILE).write_bytes(_RULE.encode() + graph.text(moved) + os.fsencode("".join(map(str, added))))
-    return [unescape(name) for edge in needed if edge.rule == "CUSTOM_COMMAND" for name in edge.named_outputs]
+    moved = {
+        place: "" if edge in dropped else str(edge)
+        for place, edge in zip(compiles, longest, strict=True)
+    }
+    (build / FILE).write_bytes(
+        _RULE.encode() + graph.text(moved) + os.fsencode("".join(map(str, added)))
+    )
+    return [
+        unescape(name)
+        for edge in needed
+        if edge.rule == "CUSTOM_COMMAND"
+        for name in edge.named_outputs
+    ]
 
 
 def _seconds(build: Path, edge: Edge, stage: Stage) -> float:
@@ -78,7 +94,9 @@ def _seconds_of_headers(edge: Edge) -> float:
 class _Rewrite:
     """A run is the edges whose sources one compiler run takes. The first one's object stands for them all."""
 
-    def __init__(self, workspace: Workspace, build: Path, graph: NinjaFile, edited: Iterable[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, build: Path, graph: NinjaFile, edited: Iterable[str]
+    ) -> None:
         self.workspace, self.build, self.graph = workspace, build, graph
         self.survey = includes.survey(workspace.root, build / SURVEY)
         for path in edited:
@@ -111,24 +129,37 @@ class _Rewrite:
                 any(fnmatchcase(path, pattern) for pattern in patterns)
                 and (stage.batch_folders or not path.startswith(folders))
                 and unescape(output).rpartition("/")[2] not in named
-                and all(taker.rule == "phony" or "_LINKER__" in taker.rule for taker in takers[output])
+                and all(
+                    taker.rule == "phony" or "_LINKER__" in taker.rule for taker in takers[output]
+                )
             )
             return (edge.rule, self._command(edge), *takers[output]) if is_free else edge
 
         runs = []
         for group in _grouped(edges, kind):
             owners = {self.source(edge): edge for edge in group}
-            most = batches.EDITED if any(source.path.startswith(folders) for source in owners) else batches.PINNED
-            runs += [[owners[each] for each in batch] for batch in batches.choose(list(owners), stage.seconds, most)]
+            most = (
+                batches.EDITED
+                if any(source.path.startswith(folders) for source in owners)
+                else batches.PINNED
+            )
+            runs += [
+                [owners[each] for each in batch]
+                for batch in batches.choose(list(owners), stage.seconds, most)
+            ]
         return runs
 
     def precompile(self, runs: list[list[Edge]]) -> list[Edge]:
         added = []
         # Targets share a header only if they wait for the same generators, one of which might otherwise wait for it.
-        for group in _grouped(runs, lambda run: (self._command(run[0]), self.graph.generators(*run[0].order_only))):
+        for group in _grouped(
+            runs, lambda run: (self._command(run[0]), self.graph.generators(*run[0].order_only))
+        ):
             for chosen in precompiled.choose([list(map(self.source, run)) for run in group]):
                 first = group[chosen.users[0]][0]
-                suffix, language = (".hpp", "c++-header") if first.rule.startswith("CXX") else (".h", "c-header")
+                suffix, language = (
+                    (".hpp", "c++-header") if first.rule.startswith("CXX") else (".h", "c-header")
+                )
                 header = self._write(first, suffix, chosen.text)
                 inputs = [header, "|", *map(escape, sorted(chosen.files)), "||", *first.order_only]
                 variables = self._variables(first, "precompiled header", "-", language)
@@ -141,8 +172,14 @@ class _Rewrite:
         for run in (run for run in runs if len(run) > 1 or run[0] in self.headers):
             first, header = run[0], self.headers.get(run[0])
             suffix = ".cpp" if first.rule.startswith("CXX") else ".c"
-            unit = self._write(first, suffix, batches.text(list(map(self.source, run)))) if len(run) > 1 else None
-            first.variables = self._variables(first, f"{len(run)} files as" if unit else "object", header, unit)
+            unit = (
+                self._write(first, suffix, batches.text(list(map(self.source, run))))
+                if len(run) > 1
+                else None
+            )
+            first.variables = self._variables(
+                first, f"{len(run)} files as" if unit else "object", header, unit
+            )
             read = filter(None, [unit, header and f"{header}.gch"])
             first.inputs = [*(edge.inputs[0] for edge in run), "|", *read, "||", *first.order_only]
             first.rule = "buildctl"
@@ -156,7 +193,10 @@ class _Rewrite:
 
     def _source(self, edge: Edge) -> Source:
         path = os.path.normpath(os.path.join(self.build, unescape(edge.inputs[0])))  # noqa: PTH118
-        return Source(path, self.search(" ".join(edge.variables.get(name, "") for name in ("INCLUDES", "FLAGS"))))
+        return Source(
+            path,
+            self.search(" ".join(edge.variables.get(name, "") for name in ("INCLUDES", "FLAGS"))),
+        )
 
     def _compiler(self, edge: Edge) -> str:
         found = _COMMAND.fullmatch(self.graph.commands.get(edge.rule, ""))
@@ -165,7 +205,9 @@ class _Rewrite:
     def _command(self, edge: Edge) -> Hashable:
         return (self._compiler(edge), *(edge.variables.get(name) for name in _SETTINGS))
 
-    def _variables(self, edge: Edge, what: str, header: str | None, unit: str | None) -> dict[str, str]:
+    def _variables(
+        self, edge: Edge, what: str, header: str | None, unit: str | None
+    ) -> dict[str, str]:
         return edge.variables | {
             "COMPILER": self._compiler(edge),
             "WHAT": what,
@@ -189,7 +231,11 @@ class _Rewrite:
     def _named_objects(self) -> set[str]:
         """Objects that a command or an install rule asks for by name must stay."""
         edges = (edge for edge in self.graph.edges if not _COMPILES.match(edge.rule))
-        texts = [edge.variables.get(name, "") for edge in edges for name in ("COMMAND", "LINK_LIBRARIES", "POST_BUILD")]
+        texts = [
+            edge.variables.get(name, "")
+            for edge in edges
+            for name in ("COMMAND", "LINK_LIBRARIES", "POST_BUILD")
+        ]
         scripts = (path for path in self.survey.present if path.endswith("/cmake_install.cmake"))
         texts += [os.fsdecode(includes.read_unnoticed(path)) for path in scripts]
         return set(re.findall(r"""[^\s/"';]+\.o\b""", " ".join(texts)))

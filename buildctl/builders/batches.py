@@ -21,7 +21,9 @@ def seconds(path: str, size: int, measured: Mapping[str, float]) -> float:
     return size / _BYTES_A_SECOND["C" if is_c else "C++"]
 
 
-def choose(sources: Sequence[Source], measured: Mapping[str, float], most: float) -> list[list[Source]]:
+def choose(
+    sources: Sequence[Source], measured: Mapping[str, float], most: float
+) -> list[list[Source]]:
     """The sources must have one compiler command. Each is in one batch, perhaps alone."""
     times = {source: seconds(source.path, source.outline.size, measured) for source in sources}
 

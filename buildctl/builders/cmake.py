@@ -15,7 +15,9 @@ from buildctl.recipe.step import Step
 from buildctl.recipe.text import place_of
 
 _GENERATORS = {"ninja": "Ninja", "make": "Unix Makefiles"}
-_UNUSED = re.compile(r"Manually-specified variables were not used by the project:\n\n((?: +\S+\n)+)")
+_UNUSED = re.compile(
+    r"Manually-specified variables were not used by the project:\n\n((?: +\S+\n)+)"
+)
 _FLAGS = ("CMAKE_C_FLAGS", "CMAKE_CXX_FLAGS", "CMAKE_ASM_FLAGS")
 
 
@@ -24,17 +26,37 @@ def stages(step: Step) -> dict[str, Stage]:
     cmake = step.recipe.cmake
     if step.stages:
         return {name: cmake.stages[name] for name in step.stages}
-    return {"": cmake} if not step.recipe.bundle or _bundles(step.recipe, "$(build)", "$(install)") else {}
+    return (
+        {"": cmake}
+        if not step.recipe.bundle or _bundles(step.recipe, "$(build)", "$(install)")
+        else {}
+    )
 
 
 def configure(workspace: Workspace, name: str, stage: Stage, extra: Mapping[str, str]) -> set[str]:
     """Return the recipe's defines that CMake did not use."""
     source, build = _source(workspace, stage), workspace.build_folder(name)
     workspace.write_own_toolchain(stage.flags, stage.accepts)
-    ours = {"CMAKE_BUILD_TYPE": stage.build_type, "CMAKE_INSTALL_PREFIX": PREFIX, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
+    ours = {
+        "CMAKE_BUILD_TYPE": stage.build_type,
+        "CMAKE_INSTALL_PREFIX": PREFIX,
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+    }
     given = ours | dict(extra) | defines(workspace, stage)
-    command = ["cmake", "-S", source, "-B", build, "-G", _GENERATORS[stage.generator], "--toolchain"]
-    command += [workspace.toolchain_file, *(f"-D{key}={value}" for key, value in sorted(given.items()))]
+    command = [
+        "cmake",
+        "-S",
+        source,
+        "-B",
+        build,
+        "-G",
+        _GENERATORS[stage.generator],
+        "--toolchain",
+    ]
+    command += [
+        workspace.toolchain_file,
+        *(f"-D{key}={value}" for key, value in sorted(given.items())),
+    ]
     output = workspace.run([*map(str, command)], title="configuring")
     _check_compilers(workspace, build)
     return unused(output, stage)
@@ -42,14 +64,24 @@ def configure(workspace: Workspace, name: str, stage: Stage, extra: Mapping[str,
 
 def unused(output: str, stage: Stage) -> set[str]:
     named = {word for listed in _UNUSED.findall(output)[-1:] for word in listed.split()}
-    return {key for key, value in stage.defines.items() if key in named and not getattr(value, "optional", False)}
+    return {
+        key
+        for key, value in stage.defines.items()
+        if key in named and not getattr(value, "optional", False)
+    }
 
 
 def defines(workspace: Workspace, stage: Stage) -> dict[str, str]:
-    values = {key: value.value if isinstance(value, Define) else value for key, value in stage.defines.items()}
+    values = {
+        key: value.value if isinstance(value, Define) else value
+        for key, value in stage.defines.items()
+    }
     # Setting one of these would otherwise drop the flags for the platform's CPU.
     cpu = "".join(f"{flag} " for flag in workspace.step.platform.flags)
-    return {key: (cpu if key in _FLAGS else "") + workspace.expand(value) for key, value in values.items()}
+    return {
+        key: (cpu if key in _FLAGS else "") + workspace.expand(value)
+        for key, value in values.items()
+    }
 
 
 def reject_unused(workspace: Workspace, name: str, unused: set[str]) -> None:
@@ -84,14 +116,20 @@ def build(workspace: Workspace, name: str, stage: Stage, edited: Sequence[str] =
     generated = acceleration.prepare(workspace, folder, stage, edited, ccache.launcher)
 
     def ninja(targets: Iterable[str]) -> None:
-        run(["ninja", "-f", acceleration.FILE, "--", *targets], env=ccache.environment, writable=ccache.writable)
+        run(
+            ["ninja", "-f", acceleration.FILE, "--", *targets],
+            env=ccache.environment,
+            writable=ccache.writable,
+        )
 
     if is_kept:
         _generate_again(folder, generated, ninja)
     ninja(stage.targets)
 
 
-def _generate_again(folder: Path, generated: Sequence[str], ninja: Callable[[Iterable[str]], None]) -> None:
+def _generate_again(
+    folder: Path, generated: Sequence[str], ninja: Callable[[Iterable[str]], None]
+) -> None:
     """A custom command may read any file without saying so, so each runs. What comes out the same keeps its time."""
     found = {name: folder / name for name in generated if (folder / name).is_file()}
     before = {path: (digests.of_file(path), path.stat().st_mtime_ns) for path in found.values()}
@@ -106,12 +144,20 @@ def _generate_again(folder: Path, generated: Sequence[str], ninja: Callable[[Ite
 
 def install(workspace: Workspace, name: str, stage: Stage) -> None:
     step = workspace.step
-    is_needed = name not in ("", *step.stages[-1:]) or not step.recipe.bundle or _bundles(step.recipe, "$(install)")
+    is_needed = (
+        name not in ("", *step.stages[-1:])
+        or not step.recipe.bundle
+        or _bundles(step.recipe, "$(install)")
+    )
     if not (is_needed if stage.install is None else stage.install):
         return
     command = ["cmake", "--install", str(workspace.build_folder(name)), "--prefix", PREFIX]
     for component in [["--component", each] for each in stage.components] or [[]]:
-        workspace.run([*command, *component], title="installing", env={"DESTDIR": str(workspace.root / "install")})
+        workspace.run(
+            [*command, *component],
+            title="installing",
+            env={"DESTDIR": str(workspace.root / "install")},
+        )
     relocation.relocate(workspace)
 
 
@@ -132,8 +178,15 @@ def _bundles(recipe: Recipe, *lookups: str) -> bool:
 def _source(workspace: Workspace, stage: Stage) -> Path:
     source = Path(workspace.expand(stage.source))
     if not (source / "CMakeLists.txt").is_file():
-        near = [path.parent for path in files.walk(workspace.root / "src") if path.name == "CMakeLists.txt"]
-        found = [str(path.relative_to(workspace.root / "src")) for path in sorted(near, key=lambda p: len(p.parts))[:3]]
+        near = [
+            path.parent
+            for path in files.walk(workspace.root / "src")
+            if path.name == "CMakeLists.txt"
+        ]
+        found = [
+            str(path.relative_to(workspace.root / "src"))
+            for path in sorted(near, key=lambda p: len(p.parts))[:3]
+        ]
         raise UsageError(
             f"there is no CMakeLists.txt in {stage.source}",
             place=place_of(stage.source) or place_of(workspace.step.recipe.name),
@@ -149,11 +202,21 @@ def _check_compilers(workspace: Workspace, build: Path) -> None:
     for record in build.glob("CMakeFiles/*/CMake*Compiler.cmake"):
         text = record.read_text(errors="replace")
         named = re.findall(r'(?m)^set\(CMAKE_(?:C|CXX)_COMPILER "(/.+)"\)', text)
-        listed = re.findall(r'(?m)^set\(CMAKE_(?:C|CXX)_IMPLICIT_INCLUDE_DIRECTORIES "(.+)"\)', text)
-        for path in map(Path, [*named, *(folder for folders in listed for folder in folders.split(";"))]):
-            is_known = any(each.is_relative_to(folder) for each in (path, path.resolve()) for folder in known)
+        listed = re.findall(
+            r'(?m)^set\(CMAKE_(?:C|CXX)_IMPLICIT_INCLUDE_DIRECTORIES "(.+)"\)', text
+        )
+        for path in map(
+            Path, [*named, *(folder for folders in listed for folder in folders.split(";"))]
+        ):
+            is_known = any(
+                each.is_relative_to(folder) for each in (path, path.resolve()) for folder in known
+            )
             # Debian's cross compilers also search the machine's own headers, which the sandbox hides.
-            if not is_known and not path.is_relative_to("/usr/include") and path != Path("/usr/local/include"):
+            if (
+                not is_known
+                and not path.is_relative_to("/usr/include")
+                and path != Path("/usr/local/include")
+            ):
                 raise BuildctlError(
                     f"the compiler of {workspace.step.platform.name} uses {path}, which the platform does not declare",
                     place=place_of(workspace.step.platform.name),

@@ -25,7 +25,11 @@ class CompilerCache:
 def prepare(workspace: Workspace) -> CompilerCache:
     if not (storage := os.environ.get(SWITCH)):
         return CompilerCache()
-    folder = None if "://" in storage and not storage.startswith("file:") else Path(storage.removeprefix("file:"))
+    folder = (
+        None
+        if "://" in storage and not storage.startswith("file:")
+        else Path(storage.removeprefix("file:"))
+    )
     if not folder and workspace.is_sandboxed:
         raise UsageError(
             f"{SWITCH} names a server, which a build cannot reach from its sandbox",
@@ -36,7 +40,9 @@ def prepare(workspace: Workspace) -> CompilerCache:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
     except (BuildctlError, OSError) as error:
-        workspace.context.reporter.warn(f"building without ccache: {getattr(error, 'brief', error)}")
+        workspace.context.reporter.warn(
+            f"building without ccache: {getattr(error, 'brief', error)}"
+        )
         return CompilerCache()
     workspace.visible.append(prefix)
     folders = [folder.resolve()] if folder else []

@@ -25,7 +25,9 @@ from buildctl.store.context import Context
 __all__ = ["Installed", "fetch", "install", "is_installed", "pin"]
 
 
-def pin(lock: Lock, conan: Conan, platform: Platform, index: Path | None, conanfile: Path | None) -> dict[str, Any]:
+def pin(
+    lock: Lock, conan: Conan, platform: Platform, index: Path | None, conanfile: Path | None
+) -> dict[str, Any]:
     """conan's lockfile. It is empty where the index's own digest settles every revision."""
     _check(conan, index)
     machines = [settings(platform), os.uname().machine]
@@ -37,7 +39,9 @@ def pin(lock: Lock, conan: Conan, platform: Platform, index: Path | None, conanf
         with lock.context.store.scratch() as home:
             call = Call(home, home, conan, platform, conanfile)
             call.connect(index)
-            call.nodes(call.ask("graph", "info", "--format=json", f"--lockfile-out={home / 'new.lock'}"))
+            call.nodes(
+                call.ask("graph", "info", "--format=json", f"--lockfile-out={home / 'new.lock'}")
+            )
             locked: dict[str, Any] = json.loads((home / "new.lock").read_bytes())
         for kind, references in locked.items():
             if kind.endswith("requires"):
@@ -50,11 +54,17 @@ def pin(lock: Lock, conan: Conan, platform: Platform, index: Path | None, conanf
         index and local.scan(lock.context, index, index).digest,
         conanfile and digests.of_file(conanfile),
     ]
-    return lock.pin("conan", f"{_asked(conan)} for {platform.family} ({digests.of_data(details)[:12]})", resolve)
+    return lock.pin(
+        "conan", f"{_asked(conan)} for {platform.family} ({digests.of_data(details)[:12]})", resolve
+    )
 
 
 def fetch(
-    context: Context, step: Step, index: Path | None, conanfile: Path | None, remotes: dict[str, str] | None = None
+    context: Context,
+    step: Step,
+    index: Path | None,
+    conanfile: Path | None,
+    remotes: dict[str, str] | None = None,
 ) -> None:
     """Put every recipe and its sources into the cache. `remotes` are the recipe's, with their credentials."""
     conan = step.recipe.conan
@@ -72,12 +82,26 @@ def fetch(
             return
         context.require_network(f"conan's {_asked(conan)}")
         conan = replace(conan, remotes=remotes or conan.remotes)
-        call = Call(home, cache.folder, conan, step.platform, conanfile, build_type(step.recipe), step.conan_lock)
+        call = Call(
+            home,
+            cache.folder,
+            conan,
+            step.platform,
+            conanfile,
+            build_type(step.recipe),
+            step.conan_lock,
+        )
         call.connect(index)
         with context.reporter.task(f"fetch {_asked(conan)}"):
             _, *nodes = call.nodes(call.ask("graph", "info", "--format=json"))
             for node in nodes:
-                _download(context, step, cache, (node.get("conandata") or {}).get("sources"), node["version"])
+                _download(
+                    context,
+                    step,
+                    cache,
+                    (node.get("conandata") or {}).get("sources"),
+                    node["version"],
+                )
             call.ask("graph", "info", "--conf:all=tools.build:download_source=True")
         cache.commit()
         files.write(cache.fetched, b"")
@@ -87,7 +111,9 @@ def _download(context: Context, step: Step, cache: Cache, sources: object, versi
     """conan's own downloader knows no mirror://, and would never fetch what a recipe asks for only in build()."""
     from buildctl.inputs import downloads
 
-    machines = {name for arch in (step.host, step.platform.arch) for name in (arch, ARCHITECTURES[arch])}
+    machines = {
+        name for arch in (step.host, step.platform.arch) for name in (arch, ARCHITECTURES[arch])
+    }
     wanted = {version, "Linux", step.platform.os.capitalize(), *machines}
     for addresses, sha256 in conan_index.downloads(sources, wanted):
         if not (path := cache.folder / "sources" / "s" / sha256).exists():

@@ -18,11 +18,20 @@ class Cache:
     def __init__(self, context: Context, step: Step) -> None:
         index = step.local.get("conan.index")
         self._store = context.store
-        self._name = digests.of_data([step.platform.family, index and index.digest, step.versions.get("conan")])[:16]
+        self._name = digests.of_data(
+            [step.platform.family, index and index.digest, step.versions.get("conan")]
+        )[:16]
         self.folder = self._store.use(_KIND, self._name)
         self._packages = self.folder / "p"
-        request = [step.recipe.conan, step.conan_lock, step.local.get("conan.conanfile"), build_type(step.recipe)]
-        self.fetched = self.folder / f"fetched-{digests.of_data([request, settings(step.platform)])[:16]}"
+        request = [
+            step.recipe.conan,
+            step.conan_lock,
+            step.local.get("conan.conanfile"),
+            build_type(step.recipe),
+        ]
+        self.fetched = (
+            self.folder / f"fetched-{digests.of_data([request, settings(step.platform)])[:16]}"
+        )
         """Exists once the step's recipes and sources are here."""
         self._database = self._packages / "cache.sqlite3"
         self._undo = self.folder / "undo"

@@ -51,9 +51,26 @@ tools.cmake.cmaketoolchain:generator=Ninja
 # No -j, so that ninja and make take their jobs from the shared pool.
 tools.build:jobs=0
 """
-_UNREACHABLE = ("Unable to connect to remote", "Max retries exceeded", "Error downloading file", "Read timed out")
-_REFUSED = ("interactive mode disabled", "Wrong user or password", "Permission denied for user", "Authentication")
-_MISTAKEN = ("not resolved", "doesn't exist", "is not a valid", "Version conflict", "Error loading conanfile", "parse")
+_UNREACHABLE = (
+    "Unable to connect to remote",
+    "Max retries exceeded",
+    "Error downloading file",
+    "Read timed out",
+)
+_REFUSED = (
+    "interactive mode disabled",
+    "Wrong user or password",
+    "Permission denied for user",
+    "Authentication",
+)
+_MISTAKEN = (
+    "not resolved",
+    "doesn't exist",
+    "is not a valid",
+    "Version conflict",
+    "Error loading conanfile",
+    "parse",
+)
 
 
 @dataclass(frozen=True)
@@ -79,14 +96,25 @@ class Call:
             "core.cache:storage_path": self.cache / "p",
             "core.sources:download_cache": self.cache / "sources",
             # By default, a package that was built against another revision of a dependency is good enough.
-            **{f"core.package_id:default_{use}_mode": "full_mode" for use in ("unknown", "non_embed", "build")},
+            **{
+                f"core.package_id:default_{use}_mode": "full_mode"
+                for use in ("unknown", "non_embed", "build")
+            },
             "core.package_id:default_python_mode": "revision_mode",
         }
-        machine = {"os": "Linux", "arch": ARCHITECTURES[os.uname().machine], "build_type": "Release"}
+        machine = {
+            "os": "Linux",
+            "arch": ARCHITECTURES[os.uname().machine],
+            "build_type": "Release",
+        }
         options = {name: _python_spelling(value) for name, value in self.conan.options.items()}
         return [
             *(sys.executable, "-P", "-m", "conans.conan", *words),
-            *([str(self.conanfile)] if self.conanfile else [f"--requires={name}" for name in self.conan.requires]),
+            *(
+                [str(self.conanfile)]
+                if self.conanfile
+                else [f"--requires={name}" for name in self.conan.requires]
+            ),
             f"--lockfile={self.home / 'conan.lock' if self.lock else ''}",
             *pairs("--core-conf", core),
             *pairs("--settings:host", settings(self.platform) | {"build_type": self.build_type}),
@@ -95,8 +123,16 @@ class Call:
         ]
 
     def set_remotes(self, index: Path | None, servers: Sequence[dict[str, Any]] = ()) -> None:
-        local = {"name": "buildctl-index", "url": index, "verify_ssl": True, "remote_type": "local-recipes-index"}
-        files.write(self.home / "remotes.json", documents.compact({"remotes": [*([local] if index else []), *servers]}))
+        local = {
+            "name": "buildctl-index",
+            "url": index,
+            "verify_ssl": True,
+            "remote_type": "local-recipes-index",
+        }
+        files.write(
+            self.home / "remotes.json",
+            documents.compact({"remotes": [*([local] if index else []), *servers]}),
+        )
 
     def connect(self, index: Path | None) -> None:
         """Give the home the user's remotes, logins and network settings, which no build gets to see."""
@@ -116,7 +152,9 @@ class Call:
     def ask(self, *words: str) -> str:
         """Run conan with the network, and return its standard output. Every package is built, so none is looked up."""
         command = self.command(*words, "--build=*")
-        finished = process.run(command, env=os.environ | self.environment, cwd=self.home, check=False)
+        finished = process.run(
+            command, env=os.environ | self.environment, cwd=self.home, check=False
+        )
         if finished.status:
             raise self._explain(finished.stderr)
         return finished.stdout
@@ -133,29 +171,48 @@ class Call:
                 for name in [*node["options_definitions"], *(node["default_options"] or ())]
             }
             if name not in known:
-                remedy = suggest(name, known) if known else "check the pattern before the colon, as in `zlib/*:shared`"
-                raise UsageError(f"no conan package has the option `{option}`", place=place_of(option), remedy=remedy)
+                remedy = (
+                    suggest(name, known)
+                    if known
+                    else "check the pattern before the colon, as in `zlib/*:shared`"
+                )
+                raise UsageError(
+                    f"no conan package has the option `{option}`",
+                    place=place_of(option),
+                    remedy=remedy,
+                )
         return nodes
 
     def _servers(self, user: Path) -> list[dict[str, Any]]:
         if self.conan.remotes:
-            return [{"name": name, "url": url, "verify_ssl": True} for name, url in self.conan.remotes.items()]
+            return [
+                {"name": name, "url": url, "verify_ssl": True}
+                for name, url in self.conan.remotes.items()
+            ]
         if not (path := user / "remotes.json").is_file():
             return [CENTER]
         try:
             return list(json.loads(path.read_bytes())["remotes"])
         except (ValueError, KeyError, TypeError) as cause:
-            raise UsageError(f"{path} is damaged: {cause}", remedy="mend it, or name `conan.remotes`") from cause
+            raise UsageError(
+                f"{path} is damaged: {cause}", remedy="mend it, or name `conan.remotes`"
+            ) from cause
 
     def _explain(self, output: str) -> BuildctlError:
         detail = output[max(output.find("ERROR: "), 0) :].removeprefix("ERROR: ").strip()[-3000:]
-        place = place_of(next((name for name in self.conan.requires if name in detail), self.conan.conanfile))
+        place = place_of(
+            next((name for name in self.conan.requires if name in detail), self.conan.conanfile)
+        )
         if any(sign in detail for sign in _REFUSED):
             remedy = "run `conan remote login`, or set CONAN_LOGIN_USERNAME and CONAN_PASSWORD"
-            return MissingError("a conan remote wants a login", place=place, detail=detail, remedy=remedy)
+            return MissingError(
+                "a conan remote wants a login", place=place, detail=detail, remedy=remedy
+            )
         if any(sign in detail for sign in _UNREACHABLE):
             remedy = "check the network and your proxy settings, then run again"
-            return MissingError("conan cannot reach a server", place=place, detail=detail, remedy=remedy)
+            return MissingError(
+                "conan cannot reach a server", place=place, detail=detail, remedy=remedy
+            )
         kind = UsageError if any(sign in detail for sign in _MISTAKEN) else BuildctlError
         remedy = "check the references, options and remotes under `conan`"
         return kind("conan cannot get the dependencies", place=place, detail=detail, remedy=remedy)
@@ -167,13 +224,19 @@ def settings(platform: Platform) -> dict[str, str]:
             f"the platform {platform.name} does not tell conan which compiler it has",
             remedy="set `toolchain.conan`, as in {compiler: gcc, compiler.version: 13, compiler.libcxx: libstdc++11}",
         )
-    system = {"os": "Android", "os.api_level": str(platform.api)} if platform.os == "android" else {"os": "Linux"}
+    system = (
+        {"os": "Android", "os.api_level": str(platform.api)}
+        if platform.os == "android"
+        else {"os": "Linux"}
+    )
     return system | {"arch": ARCHITECTURES[platform.arch]} | platform.toolchain.conan
 
 
 def build_type(recipe: Recipe) -> str:
     """conan's CMake files serve one build type only."""
-    chosen = {stage.build_type for stage in recipe.cmake.stages.values()} or {recipe.cmake.build_type}
+    chosen = {stage.build_type for stage in recipe.cmake.stages.values()} or {
+        recipe.cmake.build_type
+    }
     if len(chosen) > 1:
         raise UsageError(
             f"the stages differ in `build-type` ({', '.join(sorted(chosen))}), and conan's packages can have only one",

@@ -31,10 +31,17 @@ def pre_generate(conanfile: Any) -> None:
     if _is_project(conanfile):
         return
     recipe = Path(conanfile.recipe_folder, "conanfile.py").read_bytes()
-    if conanfile.context == "host" and conanfile.settings.get_safe("compiler") and b"CMakeToolchain" not in recipe:
+    if (
+        conanfile.context == "host"
+        and conanfile.settings.get_safe("compiler")
+        and b"CMakeToolchain" not in recipe
+    ):
         _spell_out_toolchain(conanfile)
     # conan builds each package in a folder with a random name, which -g and __FILE__ would record.
-    maps = [shlex.quote(f"-ffile-prefix-map={folder}=/{name}") for folder, name in _folders(conanfile).items()]
+    maps = [
+        shlex.quote(f"-ffile-prefix-map={folder}=/{name}")
+        for folder, name in _folders(conanfile).items()
+    ]
     for language in ("c", "cxx", "asm"):
         conanfile.conf.append(f"tools.build:{language}flags", maps)
 
@@ -59,14 +66,20 @@ def pre_package_info(conanfile: Any) -> None:
     """conan trusts its cache. This runs for each package before anything is built against it."""
     folder = Path(conanfile.immutable_package_folder)
     manifest = folder / "conanmanifest.txt"
-    for line in manifest.read_text().splitlines()[1:] if manifest.is_file() else [f"{manifest.name}: "]:
+    for line in (
+        manifest.read_text().splitlines()[1:] if manifest.is_file() else [f"{manifest.name}: "]
+    ):
         name, _, md5 = line.rpartition(": ")
         if not (folder / name).is_symlink() and _md5(folder / name) != md5:
             raise ValueError(f"{name} differs from its manifest")
 
 
 def _md5(path: Path) -> str | None:
-    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest() if path.is_file() else None
+    return (
+        hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+        if path.is_file()
+        else None
+    )
 
 
 def _spell_out_toolchain(conanfile: Any) -> None:
@@ -75,12 +88,26 @@ def _spell_out_toolchain(conanfile: Any) -> None:
     (toolchain,) = conf.get("tools.cmake.cmaketoolchain:user_toolchain")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "CMakeLists.txt").write_text(_PROBE)
-        conanfile.run(shlex.join(["cmake", "-GNinja", "-S", folder, "-B", folder, "--toolchain", toolchain]), env=None)
-        found = dict(line.split("=", 1) for line in Path(folder, "answers").read_text().splitlines())
-    conf.define("tools.build:compiler_executables", {"c": found["C_COMPILER"], "cpp": found["CXX_COMPILER"]})
+        conanfile.run(
+            shlex.join(["cmake", "-GNinja", "-S", folder, "-B", folder, "--toolchain", toolchain]),
+            env=None,
+        )
+        found = dict(
+            line.split("=", 1) for line in Path(folder, "answers").read_text().splitlines()
+        )
+    conf.define(
+        "tools.build:compiler_executables", {"c": found["C_COMPILER"], "cpp": found["CXX_COMPILER"]}
+    )
     system = {"--target": found["C_COMPILER_TARGET"], "--sysroot": found["SYSROOT"]}
-    for kind, name in {"c": "C", "cxx": "CXX", "exelink": "EXE_LINKER", "sharedlink": "SHARED_LINKER"}.items():
-        flags = [f"{option}={value}" for option, value in system.items() if value] + shlex.split(found[f"{name}_FLAGS"])
+    for kind, name in {
+        "c": "C",
+        "cxx": "CXX",
+        "exelink": "EXE_LINKER",
+        "sharedlink": "SHARED_LINKER",
+    }.items():
+        flags = [f"{option}={value}" for option, value in system.items() if value] + shlex.split(
+            found[f"{name}_FLAGS"]
+        )
         conf.append(f"tools.build:{kind}flags", flags)
     for tool in ("AR", "NM", "RANLIB", "STRIP", "OBJCOPY", "OBJDUMP"):
         conanfile.buildenv.define(tool, found[tool])

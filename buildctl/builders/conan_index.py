@@ -25,7 +25,9 @@ def self_contained(index: Path | None, references: Sequence[str]) -> list[tuple[
             sources = _read(folder / "conandata.yml").get("sources")
         except (OSError, LookupError, TypeError, AttributeError, yaml.YAMLError):
             return []
-        if _REACHES_OUT.search(recipe) or (b"def source" in recipe and not any(downloads(sources, [version]))):
+        if _REACHES_OUT.search(recipe) or (
+            b"def source" in recipe and not any(downloads(sources, [version]))
+        ):
             return []
         found.append((sources, version))
     return found
@@ -35,7 +37,10 @@ def downloads(node: object, wanted: Collection[str]) -> Iterator[tuple[list[str]
     """Addresses and sha256. Where the data branches by version, system or architecture, only what is `wanted`."""
     if isinstance(node, dict):
         if "url" in node and "sha256" in node:
-            yield [node["url"]] if isinstance(node["url"], str) else node["url"], node["sha256"].lower()
+            yield (
+                [node["url"]] if isinstance(node["url"], str) else node["url"],
+                node["sha256"].lower(),
+            )
             return
         node = [value for key, value in node.items() if str(key) in wanted] or list(node.values())
     if isinstance(node, list):

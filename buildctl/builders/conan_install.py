@@ -38,7 +38,9 @@ class Installed:
 def is_installed(workspace: "Workspace") -> bool:
     """Whether a kept work folder still has the very packages that it was configured with."""
     record = workspace.root / "conan" / _RECORD
-    return record.exists() and all(_digest(workspace, node) == node["digest"] for node in _packages(record))
+    return record.exists() and all(
+        _digest(workspace, node) == node["digest"] for node in _packages(record)
+    )
 
 
 def install(workspace: "Workspace") -> Installed:
@@ -54,7 +56,9 @@ def install(workspace: "Workspace") -> Installed:
     return Installed(
         components=[_component(node) for node in linked],
         libraries=_directories(linked, "libdirs"),
-        licenses={node["name"]: path for node in linked if (path := _folder(node) / "licenses").is_dir()},
+        licenses={
+            node["name"]: path for node in linked if (path := _folder(node) / "licenses").is_dir()
+        },
         defines={"CMAKE_PROJECT_TOP_LEVEL_INCLUDES": str(output / _PATHS)},
     )
 
@@ -67,12 +71,22 @@ def _build(workspace: "Workspace", output: Path) -> None:
     files.remove(home)
     files.write(home / "extensions" / "hooks" / "hook_buildctl.py", _HOOK.read_bytes())
     conanfile = workspace.local("conan.conanfile") if conan.conanfile else None
-    call = Call(home, cache.folder, conan, step.platform, conanfile, build_type(step.recipe), step.conan_lock)
+    call = Call(
+        home,
+        cache.folder,
+        conan,
+        step.platform,
+        conanfile,
+        build_type(step.recipe),
+        step.conan_lock,
+    )
     both = {
         "user.buildctl:inputs": f"'{_identity(workspace)}'",
         "tools.info.package_id:confs": ["user.buildctl:inputs"],
     }
-    target: dict[str, object] = {"tools.cmake.cmaketoolchain:user_toolchain": [str(workspace.write_toolchain(home))]}
+    target: dict[str, object] = {
+        "tools.cmake.cmaketoolchain:user_toolchain": [str(workspace.write_toolchain(home))]
+    }
     if step.platform.os == "android":
         target["tools.android:ndk_path"] = workspace.expand("$(sdks.ndk)")
     command = call.command(
@@ -86,7 +100,9 @@ def _build(workspace: "Workspace", output: Path) -> None:
     project, *nodes = call.nodes((home / "graph.json").read_bytes())
     if (generated := Path(project["generators_folder"])) != output:
         shutil.copytree(generated, output, dirs_exist_ok=True)
-    packages = [node | {"digest": _digest(workspace, node)} for node in nodes if node["package_folder"]]
+    packages = [
+        node | {"digest": _digest(workspace, node)} for node in nodes if node["package_folder"]
+    ]
     tools = [node for node in packages if project["dependencies"].get(node["id"], {}).get("build")]
     _write_paths(output, [node for node in packages if node["context"] == "host"], tools)
     files.write(output / _RECORD, json.dumps(packages).encode())
@@ -102,8 +118,12 @@ def _write_paths(output: Path, linked: list[Node], tools: list[Node]) -> None:
         "CMAKE_LIBRARY_PATH": _directories(linked, "libdirs"),
         "CMAKE_PROGRAM_PATH": _directories(tools, "bindirs"),
     }
-    lines = [f"list(APPEND {name} [==[{path}]==])\n" for name, paths in lists.items() for path in paths]
-    files.write(output / _PATHS, "".join([*lines, "set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)\n"]).encode())
+    lines = [
+        f"list(APPEND {name} [==[{path}]==])\n" for name, paths in lists.items() for path in paths
+    ]
+    files.write(
+        output / _PATHS, "".join([*lines, "set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)\n"]).encode()
+    )
 
 
 def _run(workspace: "Workspace", cache: Cache, call: Call, command: list[str]) -> None:
@@ -116,7 +136,13 @@ def _run(workspace: "Workspace", cache: Cache, call: Call, command: list[str]) -
 
     with cache.transaction():
         try:
-            workspace.run(command, title="conan install", cwd=call.home, env=call.environment, writable=[cache.folder])
+            workspace.run(
+                command,
+                title="conan install",
+                cwd=call.home,
+                env=call.environment,
+                writable=[cache.folder],
+            )
         except BuildctlError as failure:
             if _DAMAGED.search(failure.detail):
                 workspace.context.store.discard(cache.folder)
@@ -155,7 +181,12 @@ def _folder(node: Node) -> Path:
 
 
 def _directories(nodes: Iterable[Node], kind: str) -> list[Path]:
-    found = (_folder(node) / name for node in nodes for part in node["cpp_info"].values() for name in part[kind] or [])
+    found = (
+        _folder(node) / name
+        for node in nodes
+        for part in node["cpp_info"].values()
+        for name in part[kind] or []
+    )
     return [path for path in dict.fromkeys(found) if path.is_dir()]
 
 

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from buildctl.builders.workspace import Workspace
 
 _MAX_LINES = 30
-_FIRST_SIGN = re.compile(r"CMake Error|\berror\b[: ]|\bError:|undefined reference|^Traceback|^ERROR|^Killed")
+_FIRST_SIGN = re.compile(
+    r"CMake Error|\berror\b[: ]|\bError:|undefined reference|^Traceback|^ERROR|^Killed"
+)
 _NINJA = re.compile(r"\[\d+/\d+\] |ninja: build stopped")
 _PATH = re.compile(r"""(?<![\w.:/])/[\w.+-]+(?:/[\w.+@-]+)+|(?<=["'])/[^"'\n]+(?=["'])""")
 _REMEDIES = {
@@ -48,7 +50,12 @@ def explain(workspace: "Workspace", title: str, status: int, output: str) -> Bui
     return BuildctlError(
         f"{title} failed for {workspace.step.title}",
         detail=excerpt or f"it printed nothing, and ended with status {status}",
-        remedy="\n".join(filter(None, [remedy, f"the whole log is {workspace.log}; `buildctl shell` opens the build"])),
+        remedy="\n".join(
+            filter(
+                None,
+                [remedy, f"the whole log is {workspace.log}; `buildctl shell` opens the build"],
+            )
+        ),
     )
 
 
@@ -56,10 +63,16 @@ def _excerpt(lines: list[str]) -> str:
     if failed := [number for number, line in enumerate(lines) if line.startswith("FAILED: ")]:
         # The line after it is the command, which is long, and is in the log.
         rest = lines[failed[0] + 2 :]
-        lines = [lines[failed[0]], *rest[: next((n for n, line in enumerate(rest) if _NINJA.match(line)), None)]]
+        lines = [
+            lines[failed[0]],
+            *rest[: next((n for n, line in enumerate(rest) if _NINJA.match(line)), None)],
+        ]
         if len(lines) <= _MAX_LINES:
             return "\n".join(line[:500] for line in lines)
-    first = next((number for number, line in enumerate(lines) if _FIRST_SIGN.search(line)), len(lines) - _MAX_LINES)
+    first = next(
+        (number for number, line in enumerate(lines) if _FIRST_SIGN.search(line)),
+        len(lines) - _MAX_LINES,
+    )
     start = max(first - (0 if lines[first:] and "CMake Error" in lines[max(first, 0)] else 3), 0)
     return "\n".join([line[:500] for line in lines[start:] if line.strip()][:_MAX_LINES])
 
@@ -74,6 +87,8 @@ def _remedy(workspace: "Workspace", excerpt: str, output: str) -> str:
     if f"{workspace.root}/home/" in excerpt:
         return "a build has an empty home folder of its own: make the file that it wants one of the recipe's `sources`"
     for number, (sign, remedy) in enumerate(_REMEDIES.items()):
-        if re.search(sign, excerpt + (output[-4000:] if number < _TELLING_ANYWHERE else ""), re.MULTILINE):
+        if re.search(
+            sign, excerpt + (output[-4000:] if number < _TELLING_ANYWHERE else ""), re.MULTILINE
+        ):
             return remedy
     return ""

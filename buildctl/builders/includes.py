@@ -35,7 +35,9 @@ class Survey(msgspec.Struct):
 def survey(root: Path, kept: Path) -> Survey:
     with suppress(FileNotFoundError):
         return msgspec.msgpack.decode(kept.read_bytes(), type=Survey)
-    return Survey(f"{root}/", {f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names})
+    return Survey(
+        f"{root}/", {f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names}
+    )
 
 
 def keep(found: Survey, kept: Path) -> None:
@@ -64,7 +66,9 @@ class Header:
 class SearchPath:
     def __init__(self, found: Survey, build: Path, flags: str) -> None:
         self.survey = found
-        self._folders = [str(build / (quoted or plain)) for quoted, plain in _SEARCHED.findall(flags)]
+        self._folders = [
+            str(build / (quoted or plain)) for quoted, plain in _SEARCHED.findall(flags)
+        ]
         self._headers: dict[str, Header] = {}
         self._included: dict[tuple[str, bool], list[Header]] = {}
         self._searched: dict[str, str] = {}
@@ -90,7 +94,9 @@ class SearchPath:
         if included[0] == '"' and self.survey.has(beside := _join(by.rpartition("/")[0], name)):
             return self._headers.setdefault(beside, Header(f'"{beside}"', beside))
         if name not in self._searched:
-            self._searched[name] = next(filter(self.survey.has, (_join(each, name) for each in self._folders)), "")
+            self._searched[name] = next(
+                filter(self.survey.has, (_join(each, name) for each in self._folders)), ""
+            )
         path = self._searched[name]
         return self._headers.setdefault(path or name, Header(included, path))
 
@@ -111,7 +117,9 @@ class Source:
     @cached_property
     def files(self) -> frozenset[str]:
         """Itself, and every header that it may read but the system's."""
-        return frozenset([self.path, *(header.path for header in self.search.reached(self.path) if header.path)])
+        return frozenset(
+            [self.path, *(header.path for header in self.search.reached(self.path) if header.path)]
+        )
 
     @property
     def is_ordinary(self) -> bool:

@@ -33,7 +33,9 @@ class State(msgspec.Struct, frozen=True):
 
 def folders(workspace: Workspace) -> dict[str, Tree]:
     """Only for these sources is a work folder worth keeping."""
-    return {name: workspace.supplies.trees[each.digest] for name, each in workspace.step.folders.items()}
+    return {
+        name: workspace.supplies.trees[each.digest] for name, each in workspace.step.folders.items()
+    }
 
 
 def snapshot(workspace: Workspace, shape: str) -> State | None:
@@ -42,7 +44,11 @@ def snapshot(workspace: Workspace, shape: str) -> State | None:
     sources = folders(workspace)
     if not sources or len(stages) != 1 or stages[0].generator != "ninja":
         return None
-    paths = (f"{workspace.source(name)}/{file}" for name, tree in sources.items() for file in tree.entries)
+    paths = (
+        f"{workspace.source(name)}/{file}"
+        for name, tree in sources.items()
+        for file in tree.entries
+    )
     read = {path for path in paths if was_read(path)}
     # A file system that keeps no access times would make every file look unread.
     probe = workspace.root / "tmp" / "probe"
@@ -56,11 +62,15 @@ def snapshot(workspace: Workspace, shape: str) -> State | None:
         )
         return None
     root, earlier = workspace.root, _earlier(workspace)
-    state = State(shape, {name: tree.entries for name, tree in sources.items()}, read, salvage.listing(root))
+    state = State(
+        shape, {name: tree.entries for name, tree in sources.items()}, read, salvage.listing(root)
+    )
     # From here on, access times show what the build reads.
     for path in (*read, *(f"{root}/{name}" for name in state.listing if name.startswith("build/"))):
         with suppress(FileNotFoundError):
-            os.utime(path, ns=(files.EPOCH * 10**9, os.lstat(path).st_mtime_ns), follow_symlinks=False)
+            os.utime(
+                path, ns=(files.EPOCH * 10**9, os.lstat(path).st_mtime_ns), follow_symlinks=False
+            )
     if (before := _take(earlier / "state")) and before.shape == shape:
         salvage.take_objects(earlier, before.listing, root, state.listing)
     files.remove(earlier)
@@ -84,7 +94,9 @@ def resume(workspace: Workspace, shape: str) -> State | None:
     for name, tree in sources.items():
         before = state.entries[name]
         changed[name] = [file for file, entry in tree.entries.items() if entry != before.get(file)]
-        if before.keys() != tree.entries.keys() or not all(_is_safe(workspace, state, name, f) for f in changed[name]):
+        if before.keys() != tree.entries.keys() or not all(
+            _is_safe(workspace, state, name, f) for f in changed[name]
+        ):
             save(workspace, state)
             files.remove(earlier := _earlier(workspace))
             earlier.parent.mkdir(exist_ok=True)
@@ -98,8 +110,12 @@ def resume(workspace: Workspace, shape: str) -> State | None:
                 return None
             os.utime(path)
             os.utime(path, ns=(files.EPOCH * 10**9, path.stat().st_mtime_ns))
-    paths = [f"{workspace.source(name)}/{file}" for name, edited in changed.items() for file in edited]
-    return replace(state, entries={name: tree.entries for name, tree in sources.items()}, edited=paths)
+    paths = [
+        f"{workspace.source(name)}/{file}" for name, edited in changed.items() for file in edited
+    ]
+    return replace(
+        state, entries={name: tree.entries for name, tree in sources.items()}, edited=paths
+    )
 
 
 def _earlier(workspace: Workspace) -> Path:
@@ -127,6 +143,8 @@ def _is_safe(workspace: Workspace, state: State, name: str, file: str) -> bool:
     if str(path) in state.configured_from or not path.is_file():
         return False
     dependencies = workspace.build_folder() / ".ninja_deps"
-    is_tracked = not was_read(str(path)) or (dependencies.exists() and os.fsencode(path) in dependencies.read_bytes())
+    is_tracked = not was_read(str(path)) or (
+        dependencies.exists() and os.fsencode(path) in dependencies.read_bytes()
+    )
     # A patch, or the build itself, may have changed the copy.
     return is_tracked and digests.of_file(path) == before[2:]

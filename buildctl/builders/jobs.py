@@ -20,16 +20,31 @@ def default_count(cgroups: Path = _CGROUPS) -> int:
     """As many jobs as the CPUs and the memory allow, within a container's limits."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limits = [len(os.sched_getaffinity(0)), round(memory / MEMORY_PER_JOB)]
-    own = [Path(line.split(":", 2)[2]) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    for folder in {cgroups / str(each).lstrip("/") for path in own for each in (path, *path.parents)}:
-        for quota in (_numbers(folder, "cpu.max"), _numbers(folder, "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")):
+    own = [
+        Path(line.split(":", 2)[2]) for line in Path("/proc/self/cgroup").read_text().splitlines()
+    ]
+    for folder in {
+        cgroups / str(each).lstrip("/") for path in own for each in (path, *path.parents)
+    }:
+        for quota in (
+            _numbers(folder, "cpu.max"),
+            _numbers(folder, "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"),
+        ):
             limits += [-(-quota[0] // quota[1])] if len(quota) == 2 else []
-        limits += [most // MEMORY_PER_JOB for most in _numbers(folder, "memory.max", "memory/memory.limit_in_bytes")]
+        limits += [
+            most // MEMORY_PER_JOB
+            for most in _numbers(folder, "memory.max", "memory/memory.limit_in_bytes")
+        ]
     return max(1, min(limits))
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
-    words = (word for name in names if (folder / name).is_file() for word in (folder / name).read_text().split())
+    words = (
+        word
+        for name in names
+        if (folder / name).is_file()
+        for word in (folder / name).read_text().split()
+    )
     return [int(word) for word in words if word.isdigit()]
 
 

@@ -38,17 +38,23 @@ class Edge:
 class NinjaFile:
     def __init__(self, folder: Path) -> None:
         text = _read(folder / "build.ninja")
-        self.commands: dict[str, str] = dict(_COMMAND.findall(_read(folder / "CMakeFiles/rules.ninja")))
+        self.commands: dict[str, str] = dict(
+            _COMMAND.findall(_read(folder / "CMakeFiles/rules.ninja"))
+        )
         self.edges: list[Edge] = []
         parts = _EDGE.split(text)
-        for outputs, rule, inputs, variables in zip(*(parts[n::5] for n in range(1, 5)), strict=True):
+        for outputs, rule, inputs, variables in zip(
+            *(parts[n::5] for n in range(1, 5)), strict=True
+        ):
             pairs = (line.lstrip(" ").partition(" =") for line in variables.split("\n")[:-1])
             values = {name: value[1:] for name, _, value in pairs}
             self.edges.append(Edge(_WORD.findall(outputs), rule, _WORD.findall(inputs), values))
         self._between = parts[::5]
         made = ((output, edge) for edge in self.edges for output in edge.outputs if output != "|")
         here = escape(f"{folder}/")
-        self._makers = {output.replace("${cmake_ninja_workdir}", here): edge for output, edge in made}
+        self._makers = {
+            output.replace("${cmake_ninja_workdir}", here): edge for output, edge in made
+        }
         self.generators = cache(self._generators)
 
     def needed_for(self, targets: Iterable[str]) -> list[Edge]:

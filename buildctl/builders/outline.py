@@ -12,11 +12,16 @@ _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w+)[ \t]*([^\n]*)")
 _STRING = re.compile(r'"(?:\\.|[^"\\\n])*"')
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _INCLUDED = re.compile(r'"[^"]+"|<[^>]+>')
-_HARMLESS_PRAGMA = re.compile(r"once|omp|unroll|message|comment|(?:GCC|clang) (?:unroll|ivdep|loop|diagnostic)|warning")
+_HARMLESS_PRAGMA = re.compile(
+    r"once|omp|unroll|message|comment|(?:GCC|clang) (?:unroll|ivdep|loop|diagnostic)|warning"
+)
 _SYSTEM_SWITCH = re.compile(r"NDEBUG|_\w+_(?:SOURCE|BITS)|_GLIBCXX\w+|_LIBCPP\w+|__STDC_WANT\w+")
 _OPEN_SCOPE = re.compile(r"(?:\bnamespace\b[\w\s:]*|\bextern\s*)$")
 _PRIVATE = re.compile(r"\b(?:static|typedef|constexpr)\b|\bextern\b[^(]*;|^\s*const\b[^(]*=")
-_TYPE = re.compile(r"\b(?:struct|class|union|enum)\b[\w\s]*?(\w*)(?:\s+final)?\s*(<.*>\s*)?(?::(?!:)[^(=]*)?\{", re.S)
+_TYPE = re.compile(
+    r"\b(?:struct|class|union|enum)\b[\w\s]*?(\w*)(?:\s+final)?\s*(<.*>\s*)?(?::(?!:)[^(=]*)?\{",
+    re.S,
+)
 _DECLARED = re.compile(
     r"(?<![\w:])(?![A-Z_\d]+\s*[({]|__|(?:alignas|const|operator|static)\b)([A-Za-z_]\w*)\s*(?=[(\[{=,;])"
 )
@@ -45,10 +50,19 @@ class Outline(msgspec.Struct, frozen=True, array_like=True):
 
 
 def of(content: bytes) -> Outline:
-    text = "\n" + content.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace("\r\n", "\n").replace("\\\n", "")
+    text = "\n" + content.removeprefix(b"\xef\xbb\xbf").decode("latin-1").replace(
+        "\r\n", "\n"
+    ).replace("\\\n", "")
     parts = _DIRECTIVE.split(_NOISE.sub(r"\1", text))
-    pieces, directives = parts[::3], list(zip(parts[1::3], map(str.strip, parts[2::3]), strict=True))
-    has_guard = len(directives) > 2 and directives[0][0] == "ifndef" and directives[1] == ("define", directives[0][1])
+    pieces, directives = (
+        parts[::3],
+        list(zip(parts[1::3], map(str.strip, parts[2::3]), strict=True)),
+    )
+    has_guard = (
+        len(directives) > 2
+        and directives[0][0] == "ifndef"
+        and directives[1] == ("define", directives[0][1])
+    )
     includes, leading, macros = [], [], set[str]()
     first: dict[str, str] = {}
     depth, is_past_top, prepares, changes = 0, False, False, False
@@ -78,7 +92,11 @@ def of(content: bytes) -> Outline:
         leading,
         frozenset(macros),
         frozenset(name for statement in statements for name in _declared(statement)),
-        frozenset(_NAME.findall(" ".join([code, *(rest for kind, rest in directives if kind != "include")]))),
+        frozenset(
+            _NAME.findall(
+                " ".join([code, *(rest for kind, rest in directives if kind != "include")])
+            )
+        ),
         frozenset(re.findall(r"\busing\s+namespace\s+([\w:]+)", "".join(statements))),
         len(code),
         has_guard or ("pragma", "once") in directives,
@@ -118,6 +136,8 @@ def _declared(statement: str) -> list[str]:
         return []
     statement, count = _POINTER.sub(r" \1", statement), 1
     while count:
-        statement, count = _INNER.subn(lambda inner: "\0" if inner[0][0] == "(" else "? ", statement)
+        statement, count = _INNER.subn(
+            lambda inner: "\0" if inner[0][0] == "(" else "? ", statement
+        )
     # What follows an `=` is a value, up to the next declarator.
     return _DECLARED.findall(re.sub(r"=[^,;{]*", "=", statement).replace("\0", "("))

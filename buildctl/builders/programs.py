@@ -28,7 +28,12 @@ _SYSTEM = """
 """
 _BINUTILS = ("ar", "as", "cpp", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
 # Programs built with this compiler run here, where the system's libstdc++ may be older than the compiler's.
-_COMPILERS = {"cc": "gcc", "gcc": "gcc", "c++": "g++ -static-libstdc++", "g++": "g++ -static-libstdc++"}
+_COMPILERS = {
+    "cc": "gcc",
+    "gcc": "gcc",
+    "c++": "g++ -static-libstdc++",
+    "g++": "g++ -static-libstdc++",
+}
 
 
 def locations() -> list[str]:
@@ -40,12 +45,18 @@ def install(workspace: "Workspace") -> None:
     folder = workspace.programs
     files.remove(folder)
     folder.mkdir()
-    links = {name: shutil.which(name, path=os.defpath) or shutil.which(name) for name in _SYSTEM.split()}
+    links = {
+        name: shutil.which(name, path=os.defpath) or shutil.which(name) for name in _SYSTEM.split()
+    }
     links |= {name: f"{cmake.CMAKE_BIN_DIR}/{name}" for name in ("cmake", "ctest", "cpack")}
-    links |= {name: f"{workspace.prefix('tools')}/bin/{name}" for name in ("make", "patchelf", "pkgconf")}
+    links |= {
+        name: f"{workspace.prefix('tools')}/bin/{name}" for name in ("make", "patchelf", "pkgconf")
+    }
     links |= {"gmake": links["make"], "pkg-config": links["pkgconf"]}
     links |= {
-        workspace.step.local[role].name: str(tree.root) for role, tree in workspace.folders.items() if tree.is_file
+        workspace.step.local[role].name: str(tree.root)
+        for role, tree in workspace.folders.items()
+        if tree.is_file
     }
     for name, target in links.items():
         if target:
@@ -56,20 +67,29 @@ def install(workspace: "Workspace") -> None:
     _script(folder / "emulate", _emulator(workspace))
     compiler = shlex.quote(f"{workspace.prefix('host')}/bin/{workspace.step.host}-conda-linux-gnu-")
     for name, command in (_COMPILERS | {name: name for name in _BINUTILS}).items():
-        _script(folder / name, f'#!/bin/sh\n{_demand(workspace, "host")}exec {compiler}{command} "$@"\n')
+        _script(
+            folder / name, f'#!/bin/sh\n{_demand(workspace, "host")}exec {compiler}{command} "$@"\n'
+        )
 
 
 def install_python(workspace: "Workspace") -> None:
     """An environment with the recipe's wheels and nothing else, on a pinned Python if there are any."""
     folder, wheels = workspace.python.parent.parent, workspace.step.pypi
-    pinned = workspace.prefix("packages") / "bin/python3" if "packages" in workspace.step.conda else None
+    pinned = (
+        workspace.prefix("packages") / "bin/python3" if "packages" in workspace.step.conda else None
+    )
     base = (pinned if pinned and pinned.exists() else Path(sys.executable)).resolve()
     workspace.python.parent.mkdir(parents=True)
-    (folder / "pyvenv.cfg").write_text(f"home = {base.parent}\ninclude-system-site-packages = false\n")
+    (folder / "pyvenv.cfg").write_text(
+        f"home = {base.parent}\ninclude-system-site-packages = false\n"
+    )
     for name in {"python", "python3", base.name}:
         (folder / "bin" / name).symlink_to(base)
     if wheels:
-        copies = [shutil.copy(pypi.fetch(workspace.context, wheel), folder / wheel.file) for wheel in wheels]
+        copies = [
+            shutil.copy(pypi.fetch(workspace.context, wheel), folder / wheel.file)
+            for wheel in wheels
+        ]
         pip = [
             sys.executable,
             "-m",
@@ -79,7 +99,10 @@ def install_python(workspace: "Workspace") -> None:
             "--python",
             str(workspace.python),
         ]
-        workspace.run([*pip, "install", "--no-index", "--no-deps", "--no-compile", *copies], title="pip install")
+        workspace.run(
+            [*pip, "install", "--no-index", "--no-deps", "--no-compile", *copies],
+            title="pip install",
+        )
         for copy in copies:
             Path(copy).unlink()
 
@@ -92,7 +115,9 @@ def demanded(workspace: "Workspace") -> list[str]:
 def _emulator(workspace: "Workspace") -> str:
     platform = workspace.step.platform
     folders = shlex.quote(":".join(map(str, [*workspace.runtime_folders, workspace.needs / "lib"])))
-    searched = shlex.join(str(folder) for folder in (workspace.root / "build", workspace.root / "install"))
+    searched = shlex.join(
+        str(folder) for folder in (workspace.root / "build", workspace.root / "install")
+    )
     head = (
         "#!/bin/sh\n"
         "case $1 in --sysroot=*) sysroot=${1#*=}; shift ;; esac\n"

@@ -33,11 +33,15 @@ def take_objects(earlier: Path, before: set[str], root: Path, now: set[str]) -> 
     """`before` and `now` are the listings of the two folders, each from just after configuring."""
     tracked = read_unnoticed(f"{earlier}/build/.ninja_deps")
     for name in before ^ now:
-        may_hide = not name.endswith(_NO_HEADERS) or (name in now and os.fsencode(f"/{Path(name).name}") in tracked)
+        may_hide = not name.endswith(_NO_HEADERS) or (
+            name in now and os.fsencode(f"/{Path(name).name}") in tracked
+        )
         if may_hide and "/CMakeFiles/" not in name:
             return
     common = [name for name in before & now if os.path.lexists(f"{earlier}/{name}")]
-    changed = {name for name in common if _content(f"{earlier}/{name}") != _content(f"{root}/{name}")}
+    changed = {
+        name for name in common if _content(f"{earlier}/{name}") != _content(f"{root}/{name}")
+    }
     if not tracked or len(common) < len(before & now):
         return
     if not all(_is_noticed(f"{earlier}/{name}", f"{root}/{name}", tracked) for name in changed):
@@ -60,13 +64,22 @@ def _is_noticed(old: str, new: str, tracked: bytes) -> bool:
     """Whether Ninja will compile again all that this changed file went into."""
     if Path(old).is_symlink() or Path(new).is_symlink() or b"__TIMESTAMP__" in read_unnoticed(new):
         return False
-    return not was_read(old) or os.fsencode(new) in tracked or new.endswith(_BOOKKEEPING) or "/CMakeFiles/" in new
+    return (
+        not was_read(old)
+        or os.fsencode(new) in tracked
+        or new.endswith(_BOOKKEEPING)
+        or "/CMakeFiles/" in new
+    )
 
 
 def _move(old: Path, new: Path) -> None:
     graph = NinjaFile(new)
     # What a generator makes may go into an object in ways that Ninja does not see.
-    compiles = (edge for edge in graph.edges if "_COMPILER__" in edge.rule and not graph.generators(*edge.order_only))
+    compiles = (
+        edge
+        for edge in graph.edges
+        if "_COMPILER__" in edge.rule and not graph.generators(*edge.order_only)
+    )
     objects = {name for edge in compiles if (old / (name := unescape(edge.outputs[0]))).is_file()}
     for name in objects:
         (new / name).parent.mkdir(parents=True, exist_ok=True)

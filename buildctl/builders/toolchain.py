@@ -23,7 +23,9 @@ def write(workspace: "Workspace", path: Path, variables: Mapping[str, str]) -> P
         "BUILDCTL_PROGRAMS": str(workspace.programs),
         "BUILDCTL_CPU_FLAGS": shlex.join(platform.flags),
         "BUILDCTL_PREFIX_MAPS": options(maps),
-        "BUILDCTL_ROOTS": ";".join(map(str, [workspace.root, *(sdk.path for sdk in workspace.sdks.values())])),
+        "BUILDCTL_ROOTS": ";".join(
+            map(str, [workspace.root, *(sdk.path for sdk in workspace.sdks.values())])
+        ),
     }
     defines = {name: workspace.expand(value) for name, value in platform.toolchain.defines.items()}
     # CMake reads a toolchain file twice, and the platform's would then undo what was added to it.
@@ -40,7 +42,9 @@ def write(workspace: "Workspace", path: Path, variables: Mapping[str, str]) -> P
 def options(flags: Sequence[str]) -> str:
     """Flags as one piece of text that survives both a generator expression and CMake's `SHELL:`."""
     escaped = (flag.replace("\\", "\\\\").replace('"', '\\"') for flag in flags)
-    return " ".join(f'"{flag}"' for flag in escaped).translate({ord("$"): "$<1:$>", ord(">"): "$<ANGLE-R>"})
+    return " ".join(f'"{flag}"' for flag in escaped).translate(
+        {ord("$"): "$<1:$>", ord(">"): "$<ANGLE-R>"}
+    )
 
 
 def _settings(variables: Mapping[str, str]) -> list[str]:

@@ -38,9 +38,15 @@ def pin_python(
     if platform.os != "linux":
         raise UsageError(f"wheels are built for Linux only, not for {platform.name}", place=place)
     if not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", wheel.python):
-        raise UsageError(f"cannot build for Python `{wheel.python}`", place=place, remedy="name 3.11, 3.12 or later")
+        raise UsageError(
+            f"cannot build for Python `{wheel.python}`",
+            place=place,
+            remedy="name 3.11, 3.12 or later",
+        )
     # From 3.13 on, the build string tells the usual interpreter from the free-threaded one.
-    build = "*_cpython" if wheel.python in ("3.11", "3.12") else f"*_cp{wheel.python.replace('.', '')}"
+    build = (
+        "*_cpython" if wheel.python in ("3.11", "3.12") else f"*_cp{wheel.python.replace('.', '')}"
+    )
     whole = conda.pin(lock, [placed(f"python {wheel.python}.* {build}", place)], platform.arch)
     versions = {package: found[1] for package in whole if (found := _PYTHON.match(package.file))}
     same = f"python =={max(versions.values())} {build}"
@@ -56,10 +62,16 @@ def build(workspace: "Workspace", defines: Mapping[str, str]) -> None:
     source, raw = Path(workspace.expand(recipe.cmake.source)), workspace.root / "tmp" / "wheel"
     _check_project(workspace, source)
     workspace.write_own_toolchain([*recipe.cmake.flags, *_OWN_LIBSTDCXX], recipe.cmake.accepts)
-    (configuration,) = workspace.prefix("python").glob(f"lib/python{recipe.wheel.python}/_sysconfigdata__linux_*.py")
+    (configuration,) = workspace.prefix("python").glob(
+        f"lib/python{recipe.wheel.python}/_sysconfigdata__linux_*.py"
+    )
     tools = _link_tools(workspace, configuration)
     soabi = f"cpython-{recipe.wheel.python.replace('.', '')}-{arch}-linux-gnu"
-    given = _python_defines(workspace, recipe.wheel, soabi) | dict(defines) | cmake.defines(workspace, recipe.cmake)
+    given = (
+        _python_defines(workspace, recipe.wheel, soabi)
+        | dict(defines)
+        | cmake.defines(workspace, recipe.cmake)
+    )
     settings = {
         "build-dir": str(workspace.build_folder()).replace("{", "{{").replace("}", "}}"),
         "build.verbose": "false",
@@ -68,7 +80,11 @@ def build(workspace: "Workspace", defines: Mapping[str, str]) -> None:
         "cmake.toolchain-file": str(workspace.toolchain_file),
         "wheel.reproducible": "true",
         **({"build.targets": ";".join(recipe.cmake.targets)} if recipe.cmake.targets else {}),
-        **({"install.components": ";".join(recipe.cmake.components)} if recipe.cmake.components else {}),
+        **(
+            {"install.components": ";".join(recipe.cmake.components)}
+            if recipe.cmake.components
+            else {}
+        ),
         **{name: workspace.expand(value) for name, value in recipe.wheel.settings.items()},
     }
     environment = {
@@ -87,10 +103,24 @@ def build(workspace: "Workspace", defines: Mapping[str, str]) -> None:
 
 def _repair(workspace: "Workspace", built: Path, tools: Path) -> None:
     """Bring in the libraries that the wheel needs, and give it a manylinux tag. The audit then holds it to that."""
-    own = sorted({path.parent for path in files.walk(workspace.build_folder()) if ".so" in path.name})
-    packages = [folder / "lib" for folder, name in workspace.prefixes.items() if name.startswith("conan/")]
-    search = ":".join(map(str, [*own, workspace.needs / "lib", *packages, *workspace.runtime_folders]))
-    command = [str(workspace.python), "-P", "-m", "auditwheel", "repair", "--allow-pure-python-wheel", str(built)]
+    own = sorted(
+        {path.parent for path in files.walk(workspace.build_folder()) if ".so" in path.name}
+    )
+    packages = [
+        folder / "lib" for folder, name in workspace.prefixes.items() if name.startswith("conan/")
+    ]
+    search = ":".join(
+        map(str, [*own, workspace.needs / "lib", *packages, *workspace.runtime_folders])
+    )
+    command = [
+        str(workspace.python),
+        "-P",
+        "-m",
+        "auditwheel",
+        "repair",
+        "--allow-pure-python-wheel",
+        str(built),
+    ]
     command += [f"--wheel-dir={workspace.installed / 'wheels'}", f"--ldpaths={search}"]
     command += [f"--exclude={library}" for library in workspace.step.recipe.device.libraries]
     workspace.run(command, title="auditwheel", env={"PYTHONPATH": str(tools)})
@@ -109,7 +139,9 @@ def _python_defines(workspace: "Workspace", wheel: Wheel, soabi: str) -> dict[st
     modules = ("Python", "Python3", "PYTHON")
     # Under the older policy, FindPython does not ask the interpreter for the suffix, and leaves it out.
     policy = {"CMAKE_POLICY_DEFAULT_CMP0190": "NEW"}
-    return policy | {f"{module}_{name}": str(value) for module in modules for name, value in hints.items()}
+    return policy | {
+        f"{module}_{name}": str(value) for module in modules for name, value in hints.items()
+    }
 
 
 def _link_tools(workspace: "Workspace", configuration: Path) -> Path:
@@ -136,7 +168,10 @@ def _check_project(workspace: "Workspace", source: Path) -> None:
     place = place_of(recipe.wheel.python) or place_of(recipe.name)
     try:
         system = tomllib.loads((source / "pyproject.toml").read_text("utf-8-sig"))["build-system"]
-        backend, wanted = system["build-backend"], [Requirement(text) for text in system["requires"]]
+        backend, wanted = (
+            system["build-backend"],
+            [Requirement(text) for text in system["requires"]],
+        )
     except (OSError, ValueError, KeyError, TypeError) as cause:
         raise UsageError(
             f"{recipe.cmake.source} has no pyproject.toml with a usable [build-system]",
@@ -145,10 +180,15 @@ def _check_project(workspace: "Workspace", source: Path) -> None:
             remedy="set `cmake.source` to the folder of the Python project",
         ) from cause
     if backend != "scikit_build_core.build":
-        raise UsageError(f"the project is built by {backend}, and `wheel` takes only scikit-build-core", place=place)
+        raise UsageError(
+            f"the project is built by {backend}, and `wheel` takes only scikit-build-core",
+            place=place,
+        )
     present = {*_SUPPLIED, *(canonicalize_name(file.project) for file in workspace.step.pypi)}
     applying = (
-        each for each in wanted if not each.marker or each.marker.evaluate({"python_version": recipe.wheel.python})
+        each
+        for each in wanted
+        if not each.marker or each.marker.evaluate({"python_version": recipe.wheel.python})
     )
     if missing := [str(each) for each in applying if canonicalize_name(each.name) not in present]:
         raise UsageError(

@@ -28,8 +28,16 @@ _UNUSABLE = re.compile(r"""[;$"'\\,:=#\n]""")
 
 
 class Workspace:
-    def __init__(self, context: Context, step: Step, supplies: Supplies, pool: JobPool, root: Path) -> None:
-        self.context, self.step, self.supplies, self.pool, self.root = context, step, supplies, pool, root
+    def __init__(
+        self, context: Context, step: Step, supplies: Supplies, pool: JobPool, root: Path
+    ) -> None:
+        self.context, self.step, self.supplies, self.pool, self.root = (
+            context,
+            step,
+            supplies,
+            pool,
+            root,
+        )
         self.programs, self.needs = root / "bin", root / "needs"
         self.python, self.toolchain_file = root / "python/bin/python3", root / "toolchain.cmake"
         self.installed = root / f"install{PREFIX}"
@@ -37,12 +45,16 @@ class Workspace:
         self.task = Task()
         self.sdks = {name: supplies.sdks[pin.digest] for name, pin in step.sdks.items()}
         self.folders = {
-            role: supplies.trees[local.digest] for role, local in step.local.items() if role.startswith("folders.")
+            role: supplies.trees[local.digest]
+            for role, local in step.local.items()
+            if role.startswith("folders.")
         }
         """The user's own compiler and sysroot, which are used where they are."""
         self.visible = [self.prefix(role) for role in step.conda]
         self.visible += [path for sdk in self.sdks.values() for path in (sdk.path, *sdk.beside)]
-        self.visible += [path for tree in self.folders.values() for path in (tree.root, *tree.outside)]
+        self.visible += [
+            path for tree in self.folders.values() for path in (tree.root, *tree.outside)
+        ]
         self.prefixes: dict[Path, str] = {}
         self.map_prefix(root, "buildctl")
         for role in step.conda:
@@ -114,9 +126,15 @@ class Workspace:
     def toolchain_digest(self) -> str:
         """Stands for everything that decides what the compiler makes of a file."""
         step = self.step
-        own = {role: local for role, local in step.local.items() if role.startswith(("toolchain", "folders."))}
+        own = {
+            role: local
+            for role, local in step.local.items()
+            if role.startswith(("toolchain", "folders."))
+        }
         rules = [digests.of_file(script) for script in files.walk(toolchain.SCRIPTS)]
-        return digests.of_data([step.platform.toolchain, step.platform.flags, step.conda, step.sdks, own, rules])
+        return digests.of_data(
+            [step.platform.toolchain, step.platform.flags, step.conda, step.sdks, own, rules]
+        )
 
     def write_toolchain(self, folder: Path) -> Path:
         """A toolchain file for the platform alone, which finds nothing of this step's."""
@@ -137,10 +155,20 @@ class Workspace:
     @property
     def environment(self) -> dict[str, str]:
         """Nothing of the user's. There is no CC either, so that a nested project builds for this machine."""
-        path = [*(self.root / "tools" / name / "bin" for name in sorted(self.step.tools)), self.python.parent]
+        path = [
+            *(self.root / "tools" / name / "bin" for name in sorted(self.step.tools)),
+            self.python.parent,
+        ]
         path += [self.prefix("packages") / "bin"] if "packages" in self.step.conda else []
-        path += [self.programs, *(tree.root / "bin" for tree in self.folders.values() if not tree.is_file)]
-        packages = [f"{root}/{kind}/pkgconfig" for root in (self.installed, self.needs) for kind in ("lib", "share")]
+        path += [
+            self.programs,
+            *(tree.root / "bin" for tree in self.folders.values() if not tree.is_file),
+        ]
+        packages = [
+            f"{root}/{kind}/pkgconfig"
+            for root in (self.installed, self.needs)
+            for kind in ("lib", "share")
+        ]
         return {
             "PATH": ":".join(map(str, dict.fromkeys(path))),
             "HOME": str(self.root / "home"),
@@ -158,7 +186,9 @@ class Workspace:
             # As a variable of the environment, it reaches nested projects too.
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
             # A download then fails at once, with or without the sandbox. CMake would retry a refused one for 85 s.
-            **dict.fromkeys(("http_proxy", "https_proxy", "ftp_proxy"), "http://a build has no network"),
+            **dict.fromkeys(
+                ("http_proxy", "https_proxy", "ftp_proxy"), "http://a build has no network"
+            ),
             **self.pool.environment,
             **{name: self.expand(value) for name, value in self.step.recipe.environment.items()},
         }
@@ -166,16 +196,24 @@ class Workspace:
     def check_unchanged(self) -> None:
         """SDKs and a user's own compiler are too large to copy, so an edit during the build can only be noticed."""
         context = self.context
-        changed = [tree.root for tree in self.folders.values() if trees.scan(context, tree.root).digest != tree.digest]
+        changed = [
+            tree.root
+            for tree in self.folders.values()
+            if trees.scan(context, tree.root).digest != tree.digest
+        ]
         if self.sdks:
             from buildctl.inputs import sdks
 
-            changed += [sdk.path for sdk in self.sdks.values() if not sdks.is_unchanged(context, sdk)]
+            changed += [
+                sdk.path for sdk in self.sdks.values() if not sdks.is_unchanged(context, sdk)
+            ]
         if changed:
             files.remove(self.root / "state")
             raise BuildctlError(f"{changed[0]} changed during the build", remedy="run again")
 
-    def confined(self, command: process.Command, cwd: Path, writable: Iterable[Path] = ()) -> list[str]:
+    def confined(
+        self, command: process.Command, cwd: Path, writable: Iterable[Path] = ()
+    ) -> list[str]:
         words = [process.find(command[0], self.environment), *map(str, command[1:])]
         if not self.is_sandboxed:
             return words
@@ -194,12 +232,17 @@ class Workspace:
     ) -> str:
         """Run a command in the clean environment, log it, and return what it printed."""
         cwd = cwd or self.root
-        words, environment = self.confined(command, cwd, writable), self.environment | dict(env or {})
+        words, environment = (
+            self.confined(command, cwd, writable),
+            self.environment | dict(env or {}),
+        )
         with self.pool.slot(), self.log.open("ab") as log:
             log.write(os.fsencode(f"\n$ {redact(shlex.join(map(str, command)))}\n"))
             lines = []
             with (
-                process.start(words, env=environment, cwd=cwd, stdout=process.PIPE, stderr=process.STDOUT) as running,
+                process.start(
+                    words, env=environment, cwd=cwd, stdout=process.PIPE, stderr=process.STDOUT
+                ) as running,
                 self.pool.watching(running),
             ):
                 for line in running.stdout or ():

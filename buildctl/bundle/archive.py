@@ -36,12 +36,18 @@ def pack(tree: Path, manifest: Manifest, archive: Path) -> None:
     innermost = map(PurePosixPath, {name.rpartition("/")[0] for name in manifest.files})
     folders = {str(each) for folder in innermost for each in (folder, *folder.parents)} - {"."}
     # zstd's bytes are the same for any number of threads above zero.
-    compressor = zstandard.ZstdCompressor(level=3, threads=min(4, os.cpu_count() or 1), write_checksum=True)
+    compressor = zstandard.ZstdCompressor(
+        level=3, threads=min(4, os.cpu_count() or 1), write_checksum=True
+    )
     with (
         archive.open("wb") as file,
         compressor.stream_writer(file) as stream,
         tarfile.TarFile(
-            fileobj=stream, mode="w", format=tarfile.GNU_FORMAT, encoding="utf-8", copybufsize=1 << 20
+            fileobj=stream,
+            mode="w",
+            format=tarfile.GNU_FORMAT,
+            encoding="utf-8",
+            copybufsize=1 << 20,
         ) as tar,
     ):
         content = documents.pretty(manifest)
@@ -61,18 +67,30 @@ def read_manifest(bundle: Path) -> Manifest:
     if (bundle / MANIFEST).is_file():
         return manifests.decode((bundle / MANIFEST).read_bytes(), str(bundle))
     if not bundle.is_file():
-        raise UsageError(f"there is no bundle at {bundle}", remedy="`buildctl build` puts bundles in dist/")
+        raise UsageError(
+            f"there is no bundle at {bundle}", remedy="`buildctl build` puts bundles in dist/"
+        )
     with archives.members(bundle) as members:
         for member in members:
-            if member.name.partition("/")[2] == MANIFEST and member.kind == "file" and member.size <= MAX_MANIFEST:
+            if (
+                member.name.partition("/")[2] == MANIFEST
+                and member.kind == "file"
+                and member.size <= MAX_MANIFEST
+            ):
                 return manifests.decode(member.open().read(), str(bundle))
-    raise BuildctlError(f"{bundle} is not a bundle: it has no {MANIFEST}", remedy="give a file that buildctl made")
+    raise BuildctlError(
+        f"{bundle} is not a bundle: it has no {MANIFEST}", remedy="give a file that buildctl made"
+    )
 
 
 def verify(bundle: Path) -> Manifest:
     """Check that a bundle, packed or unpacked, has exactly the files that its manifest lists."""
     manifest = read_manifest(bundle)
-    _compare(bundle, manifest, describe(bundle) if bundle.is_dir() else _describe_packed(bundle, manifest))
+    _compare(
+        bundle,
+        manifest,
+        describe(bundle) if bundle.is_dir() else _describe_packed(bundle, manifest),
+    )
     return manifest
 
 
@@ -114,7 +132,14 @@ def _describe_packed(bundle: Path, manifest: Manifest) -> dict[str, File]:
 
 def _compare(bundle: Path, manifest: Manifest, found: dict[str, File]) -> None:
     problems = [
-        f"{name} " + ("is missing" if name not in found else "was changed" if name in manifest.files else "was added")
+        f"{name} "
+        + (
+            "is missing"
+            if name not in found
+            else "was changed"
+            if name in manifest.files
+            else "was added"
+        )
         for name in sorted(found.keys() | manifest.files.keys())
         if found.get(name) != manifest.files.get(name)
     ]
@@ -124,7 +149,9 @@ def _compare(bundle: Path, manifest: Manifest, found: dict[str, File]) -> None:
 
 def _altered(bundle: Path, problems: list[str]) -> BuildctlError:
     return BuildctlError(
-        f"{bundle} is not as it was built", detail="\n".join(problems[:20]), remedy="build or pull it again"
+        f"{bundle} is not as it was built",
+        detail="\n".join(problems[:20]),
+        remedy="build or pull it again",
     )
 
 

@@ -58,8 +58,15 @@ def statement(
         "resolvedDependencies": _inputs(manifest),
     }
     run = {
-        "builder": {"id": "urn:buildctl", "version": {**step.versions, "buildctl": version("buildctl")}},
-        **({"metadata": {"startedOn": _moment(started), "finishedOn": _moment(finished)}} if started else {}),
+        "builder": {
+            "id": "urn:buildctl",
+            "version": {**step.versions, "buildctl": version("buildctl")},
+        },
+        **(
+            {"metadata": {"startedOn": _moment(started), "finishedOn": _moment(finished)}}
+            if started
+            else {}
+        ),
     }
     return about(sha256, name, SLSA, {"buildDefinition": definition, "runDetails": run})
 
@@ -82,7 +89,9 @@ def check(content: bytes, sha256: str, name: str) -> Claim:
     try:
         claim = msgspec.json.decode(content, type=Claim)
     except (ValueError, RecursionError) as cause:
-        raise BuildctlError(f"{name} is damaged: {cause}", remedy="build or pull the bundle again") from cause
+        raise BuildctlError(
+            f"{name} is damaged: {cause}", remedy="build or pull the bundle again"
+        ) from cause
     if not any(subject.digest.get("sha256") == sha256 for subject in claim.subject):
         raise BuildctlError(
             f"{name} is for other bytes than the bundle has (sha256 {sha256})",
@@ -112,19 +121,33 @@ def read(path: Path) -> bytes | None:
     if not path.exists():
         return None
     if path.stat().st_size > MAX_BYTES:
-        raise BuildctlError(f"{path} is larger than {MAX_BYTES >> 20} MiB", remedy="build or pull the bundle again")
+        raise BuildctlError(
+            f"{path} is larger than {MAX_BYTES >> 20} MiB", remedy="build or pull the bundle again"
+        )
     return path.read_bytes()
 
 
 def _inputs(manifest: Manifest) -> list[object]:
-    found = [item for step in (manifest.build, *manifest.dependencies.values()) for item in _inputs_of(step)]
-    found += [_input(part.name, part.sha256, part.purl) for part in manifest.components if part.origin == "conan"]
+    found = [
+        item
+        for step in (manifest.build, *manifest.dependencies.values())
+        for item in _inputs_of(step)
+    ]
+    found += [
+        _input(part.name, part.sha256, part.purl)
+        for part in manifest.components
+        if part.origin == "conan"
+    ]
     return list({documents.compact(item): item for item in found}.values())
 
 
 def _inputs_of(step: Step) -> list[object]:
     owner = step.recipe.name
-    remote = {name: source for name, source in step.recipe.sources.items() if f"sources.{name}" not in step.local}
+    remote = {
+        name: source
+        for name, source in step.recipe.sources.items()
+        if f"sources.{name}" not in step.local
+    }
     return [
         *(
             _input(f"{owner}/sources.{name}", source.commit, f"git+{source.git}", "gitCommit")
@@ -132,16 +155,28 @@ def _inputs_of(step: Step) -> list[object]:
             else _input(f"{owner}/sources.{name}", source.sha256, source.url)
             for name, source in remote.items()
         ),
-        *(_input(f"{owner}/{role}", local.digest, kind="buildctlContent") for role, local in step.local.items()),
-        *(_input(f"sdks.{name} {sdk.version}", sdk.digest, kind="buildctlContent") for name, sdk in step.sdks.items()),
-        *(_input(f"conda/{package.file}", package.sha256) for group in step.conda.values() for package in group),
+        *(
+            _input(f"{owner}/{role}", local.digest, kind="buildctlContent")
+            for role, local in step.local.items()
+        ),
+        *(
+            _input(f"sdks.{name} {sdk.version}", sdk.digest, kind="buildctlContent")
+            for name, sdk in step.sdks.items()
+        ),
+        *(
+            _input(f"conda/{package.file}", package.sha256)
+            for group in step.conda.values()
+            for package in group
+        ),
         *(_input(f"pypi/{file.file}", file.sha256) for file in step.pypi),
     ]
 
 
 def _input(name: str, digest: str, uri: str = "", kind: str = "sha256") -> object:
     return (
-        {"name": name} | ({"digest": {kind: digest.lower()}} if digest else {}) | ({"uri": redact(uri)} if uri else {})
+        {"name": name}
+        | ({"digest": {kind: digest.lower()}} if digest else {})
+        | ({"uri": redact(uri)} if uri else {})
     )
 
 

@@ -35,11 +35,16 @@ def document(step: Step, components: Sequence[Component], files: Mapping[str, Fi
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
-        "metadata": {"component": subject, "tools": {"components": [{"type": "application", "name": "buildctl"}]}},
+        "metadata": {
+            "component": subject,
+            "tools": {"components": [{"type": "application", "name": "buildctl"}]},
+        },
         "components": [*parts, *(_file(name, files[name]) for name in sorted(files))],
         "dependencies": [{"ref": step.title, "dependsOn": [part["bom-ref"] for part in parts]}],
     }
-    return documents.pretty(bom | {"serialNumber": uuid.uuid5(uuid.NAMESPACE_OID, digests.of_data(bom)).urn})
+    return documents.pretty(
+        bom | {"serialNumber": uuid.uuid5(uuid.NAMESPACE_OID, digests.of_data(bom)).urn}
+    )
 
 
 def _part(component: Component) -> dict[str, Any]:
@@ -80,7 +85,11 @@ def _hashes(sha256: str) -> list[object]:
 
 
 def _properties(values: Mapping[str, str]) -> list[object]:
-    return [{"name": f"buildctl:{name}", "value": value} for name, value in sorted(values.items()) if value]
+    return [
+        {"name": f"buildctl:{name}", "value": value}
+        for name, value in sorted(values.items())
+        if value
+    ]
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

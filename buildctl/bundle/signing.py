@@ -56,10 +56,18 @@ def generate() -> tuple[bytes, bytes]:
     """A new private and public key as PEM. The private one is encrypted if the environment has a password."""
     key = ec.generate_private_key(ec.SECP256R1())
     password = _password()
-    encryption = serialization.BestAvailableEncryption(password) if password else serialization.NoEncryption()
+    encryption = (
+        serialization.BestAvailableEncryption(password)
+        if password
+        else serialization.NoEncryption()
+    )
     return (
-        key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption),
-        key.public_key().public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo),
+        key.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
+        ),
+        key.public_key().public_bytes(
+            serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+        ),
     )
 
 
@@ -72,10 +80,14 @@ def private_key(path: Path) -> PrivateKey:
         key = serialization.load_pem_private_key(content, _password() if encrypted else None)
     except (ValueError, UnsupportedAlgorithm):
         if encrypted:
-            raise MissingError(f"{PASSWORD} does not open {path}", remedy="check the password") from None
+            raise MissingError(
+                f"{PASSWORD} does not open {path}", remedy="check the password"
+            ) from None
         key = None
     if not (isinstance(key, PrivateKey) and isinstance(key.curve, ec.SECP256R1)):
-        raise UsageError(f"{path} is not an ECDSA P-256 private key in PKCS #8 PEM form", remedy=_MAKE_ONE)
+        raise UsageError(
+            f"{path} is not an ECDSA P-256 private key in PKCS #8 PEM form", remedy=_MAKE_ONE
+        )
     return key
 
 
@@ -91,14 +103,20 @@ def public_key(path: Path) -> PublicKey:
 
 def fingerprint(key: PublicKey) -> str:
     return digests.of_bytes(
-        key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+        key.public_bytes(
+            serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+        )
     )
 
 
 def sign(bundle: Path, sha256: str, key: PrivateKey) -> bytes:
     """Sign the bundle's provenance, or only its digest if it has none."""
-    statement = provenance.beside(bundle, sha256) or provenance.about(sha256, bundle.name, _PLAIN_SIGNATURE, {})
-    envelope = _Envelope(statement, _IN_TOTO, [_Signature(key.sign(_signed_bytes(statement), _ALGORITHM))])
+    statement = provenance.beside(bundle, sha256) or provenance.about(
+        sha256, bundle.name, _PLAIN_SIGNATURE, {}
+    )
+    envelope = _Envelope(
+        statement, _IN_TOTO, [_Signature(key.sign(_signed_bytes(statement), _ALGORITHM))]
+    )
     material = _Material(_Hint(bytes.fromhex(fingerprint(key.public_key()))))
     return documents.pretty(_Bundle(MEDIA_TYPE, material, envelope))
 
@@ -144,7 +162,9 @@ def _decode(signature: bytes, name: str) -> _Bundle:
     try:
         return msgspec.json.decode(signature, type=_Bundle)
     except (ValueError, RecursionError) as cause:
-        raise BuildctlError(f"{name} is damaged: {cause}", remedy="sign or pull the bundle again") from cause
+        raise BuildctlError(
+            f"{name} is damaged: {cause}", remedy="sign or pull the bundle again"
+        ) from cause
 
 
 def _signed_bytes(statement: bytes) -> bytes:
@@ -157,7 +177,9 @@ def _read_key(path: Path) -> bytes:
             return file.read(1 << 16)
     except OSError as cause:
         # A key pasted in place of its path must not end up in a CI log.
-        name = "the text given as a key, which must be a file's path" if "-----" in str(path) else path
+        name = (
+            "the text given as a key, which must be a file's path" if "-----" in str(path) else path
+        )
         raise UsageError(f"cannot read {name}: {cause.strerror}", remedy=_MAKE_ONE) from None
 
 

@@ -59,6 +59,8 @@ def _print_version(asked: bool) -> None:
 
 
 def _top(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """Cross-compile ML runtimes and CMake projects into reproducible bundles, checked against their device."""

@@ -30,7 +30,14 @@ Offline = Annotated[bool, typer.Option("--offline", help="Use only what is in th
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where bundles go.")]
 Jobs = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", min=1, max=4096, metavar="N", help="Default: what the CPUs and memory allow."),
+    typer.Option(
+        "--jobs",
+        "-j",
+        min=1,
+        max=4096,
+        metavar="N",
+        help="Default: what the CPUs and memory allow.",
+    ),
 ]
 Recipes = Annotated[
     list[str] | None,
@@ -51,13 +58,20 @@ Platforms = Annotated[
         autocompletion=_platform_names,
     ),
 ]
-Options = Annotated[list[str] | None, typer.Option("--option", "-o", metavar="NAME=VALUE", help="A recipe's option.")]
-Sources = Annotated[
-    list[str] | None, typer.Option("--source", metavar="NAME=PATH", help="A folder or archive in a source's place.")
+Options = Annotated[
+    list[str] | None,
+    typer.Option("--option", "-o", metavar="NAME=VALUE", help="A recipe's option."),
 ]
-Sdks = Annotated[list[str] | None, typer.Option("--sdk", metavar="NAME=PATH", help="Where an SDK is.")]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option("--source", metavar="NAME=PATH", help="A folder or archive in a source's place."),
+]
+Sdks = Annotated[
+    list[str] | None, typer.Option("--sdk", metavar="NAME=PATH", help="Where an SDK is.")
+]
 Licenses = Annotated[
-    list[str] | None, typer.Option("--accept-license", metavar="SDK", help="Accept an SDK's terms, and download it.")
+    list[str] | None,
+    typer.Option("--accept-license", metavar="SDK", help="Accept an SDK's terms, and download it."),
 ]
 
 
@@ -74,7 +88,9 @@ def request(
     from buildctl.engine.graph import Request
 
     places = paths("--source", sources), paths("--sdk", sdks)
-    return Request(recipes or (), arch, system, platforms or (), choices(options), *places, licenses or ())
+    return Request(
+        recipes or (), arch, system, platforms or (), choices(options), *places, licenses or ()
+    )
 
 
 def choices(given: list[str] | None) -> dict[str, list[str]]:

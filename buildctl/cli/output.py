@@ -32,11 +32,15 @@ def print_table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> No
     lines = [header, *rows] if header else list(rows)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        print(
+            "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+        )
 
 
 def _amount(done: int, total: int | None, in_bytes: bool) -> str:
-    return " / ".join(format_size(amount) if in_bytes else str(amount) for amount in (done, total) if amount)
+    return " / ".join(
+        format_size(amount) if in_bytes else str(amount) for amount in (done, total) if amount
+    )
 
 
 class _Heartbeat(Task):
@@ -78,7 +82,9 @@ class _Bar(Task):
         self.progress, self.task, self.in_bytes = progress, task, in_bytes
 
     def update(self, done: int, total: int | None = None) -> None:
-        self.progress.update(self.task, completed=done, total=total, amount=_amount(done, total, self.in_bytes))
+        self.progress.update(
+            self.task, completed=done, total=total, amount=_amount(done, total, self.in_bytes)
+        )
 
 
 class _Bars(_Lines):
@@ -114,6 +120,8 @@ def _start_progress() -> "Progress":
         TextColumn("{task.fields[amount]}"),
         TimeElapsedColumn(),
     )
-    progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    progress = Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    )
     progress.start()
     return progress

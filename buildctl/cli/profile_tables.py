@@ -22,12 +22,20 @@ def print_profiles(profiles: Sequence[Profile], top: int) -> None:
 
 def _title(section: Section) -> str:
     devices = {profile.where for profile in section.profiles}
-    counts = {(len(run.samples), len(run.warmup)) for profile in section.profiles if (run := profile.run)}
-    title = f"{section.title} on {min(devices)}" if len(devices) == 1 and all(devices) else section.title
+    counts = {
+        (len(run.samples), len(run.warmup)) for profile in section.profiles if (run := profile.run)
+    }
+    title = (
+        f"{section.title} on {min(devices)}"
+        if len(devices) == 1 and all(devices)
+        else section.title
+    )
     if len(counts) != 1:
         return title
     runs, warmup = min(counts)
-    return f"{title}: {runs:,} run{'s' * (runs > 1)}" + f" after {warmup:,} to warm up" * bool(warmup)
+    return f"{title}: {runs:,} run{'s' * (runs > 1)}" + f" after {warmup:,} to warm up" * bool(
+        warmup
+    )
 
 
 def _lines(section: Section, top: int) -> Iterator[list[str]]:
@@ -36,7 +44,11 @@ def _lines(section: Section, top: int) -> Iterator[list[str]]:
     for column, profile in enumerate(section.profiles):
         if profile.run:
             speedup = section.speedup(column)
-            yield _line("whole run" + (f" ({speedup:.2f}× the speed)" if speedup else ""), labels[column], profile.run)
+            yield _line(
+                "whole run" + (f" ({speedup:.2f}× the speed)" if speedup else ""),
+                labels[column],
+                profile.run,
+            )
     for column, profile in enumerate(section.profiles):
         if profile.load:
             yield _line("loading", labels[column], profile.load)
@@ -44,7 +56,11 @@ def _lines(section: Section, top: int) -> Iterator[list[str]]:
         yield []
         for cell in (cell for row in rows[:top] for cell in row.cells):
             event = cell.event
-            yield _line(event.name + f" @{event.instruction}" * bool(event.instruction), labels[cell.column], event)
+            yield _line(
+                event.name + f" @{event.instruction}" * bool(event.instruction),
+                labels[cell.column],
+                event,
+            )
         if len(rows) > top:
             yield [f"and {len(rows) - top:,} more; --top shows them"]
 
@@ -65,12 +81,16 @@ def _print_overview(profiles: Sequence[Profile]) -> None:
     def cell(profile: Profile | None) -> str:
         if not (profile and profile.run):
             return ""
-        return amount(profile.run.median, profile.run.unit) + (" *" if profile.kleidiai_share else "  ")
+        return amount(profile.run.median, profile.run.unit) + (
+            " *" if profile.kleidiai_share else "  "
+        )
 
     targets = comparison.targets(profiles)
     models = dict.fromkeys(profile.model for profile in profiles)
     lines = [[model, *(cell(found.get(model)) for found in targets.values())] for model in models]
-    heading = "whole run" + " (* with KleidiAI)" * any(profile.kleidiai_share for profile in profiles)
+    heading = "whole run" + " (* with KleidiAI)" * any(
+        profile.kleidiai_share for profile in profiles
+    )
     _print([[heading, *targets], *lines], right=range(1, len(targets) + 1))
 
 
@@ -81,7 +101,10 @@ def _print(lines: list[list[str]], right: range) -> None:
     columns = [column for column in range(count) if any(line[column] for line in lines[1:])]
     widths = {column: max(len(line[column]) for line in lines) for column in columns}
     for line in lines:
-        cells = (f"{line[column]:{'>' if column in right else '<'}{width}}" for column, width in widths.items())
+        cells = (
+            f"{line[column]:{'>' if column in right else '<'}{width}}"
+            for column, width in widths.items()
+        )
         print("  ".join(cells).rstrip())
     print()
 

@@ -25,7 +25,14 @@ MAX_EXPANSION = 1000
 FREE_BYTES = 2 << 30
 _MAX_HEADER = 1 << 20
 _ZSTD, _ZIP = b"\x28\xb5\x2f\xfd", b"PK"
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, lzma.LZMAError, zlib.error, EOFError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zstandard.ZstdError,
+    lzma.LZMAError,
+    zlib.error,
+    EOFError,
+)
 _ODDITY = (UnicodeError, NotImplementedError, RuntimeError)
 
 
@@ -53,15 +60,20 @@ def members(archive: Path) -> Iterator[Iterator[Member]]:
                 yield _checked(archive, _zip_members(stack.enter_context(zipfile.ZipFile(file))))
                 return
             if magic == _ZSTD:
-                file = stack.enter_context(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
-                tar = stack.enter_context(tarfile.open(fileobj=file, mode="r|", tarinfo=_Header, bufsize=1 << 16))
+                file = stack.enter_context(
+                    zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+                )
+                tar = stack.enter_context(
+                    tarfile.open(fileobj=file, mode="r|", tarinfo=_Header, bufsize=1 << 16)
+                )
             else:
                 tar = stack.enter_context(tarfile.open(fileobj=file, tarinfo=_Header))
             yield _checked(archive, _tar_members(tar))
     except (*_DAMAGE, *_ODDITY) as cause:
         reason = str(cause).partition("\n")[0].rstrip(":")
         raise BuildctlError(
-            f"{archive} is damaged, or is no tar or zip archive: {reason}", remedy="get a fresh copy of it"
+            f"{archive} is damaged, or is no tar or zip archive: {reason}",
+            remedy="get a fresh copy of it",
         ) from cause
 
 
@@ -89,7 +101,13 @@ def unpack(archive: Path, folder: Path) -> None:
         # Links come last, and every folder is a real one by then, so nothing is ever written through a link.
         for link in links:
             (folder / link.name).symlink_to(link.target)
-    except (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError) as cause:
+    except (
+        FileExistsError,
+        FileNotFoundError,
+        IsADirectoryError,
+        NotADirectoryError,
+        ValueError,
+    ) as cause:
         raise _refusal(archive, f"its members contradict each other ({cause})") from cause
     _check_links(archive, folder, links)
 
@@ -109,7 +127,9 @@ def unpack_top(archive: Path, folder: Path) -> None:
 def _check_links(archive: Path, folder: Path, links: list[Member]) -> None:
     root = os.path.realpath(folder)
     for link in links:
-        if link.target.startswith("/") or not Path(os.path.realpath(folder / link.name)).is_relative_to(root):
+        if link.target.startswith("/") or not Path(
+            os.path.realpath(folder / link.name)
+        ).is_relative_to(root):
             for made in links:
                 (folder / made.name).unlink()
             raise _refusal(archive, f"the link {link.name} leads out of it, to {link.target}")
@@ -127,7 +147,9 @@ def _checked(archive: Path, found: Iterator[Member]) -> Iterator[Member]:
         if member.kind == "special":
             raise _refusal(archive, f"{member.name} is a device or a pipe")
         if name := _clean(archive, member.name):
-            yield Member(name, member.kind, member.size, member.executable, member.target, member.open)
+            yield Member(
+                name, member.kind, member.size, member.executable, member.target, member.open
+            )
 
 
 def _clean(archive: Path, name: str) -> str:
@@ -140,7 +162,9 @@ def _clean(archive: Path, name: str) -> str:
 
 
 def _refusal(archive: Path, reason: str) -> BuildctlError:
-    return BuildctlError(f"refused to unpack {archive}: {reason}", remedy="ask its maker for a sound archive")
+    return BuildctlError(
+        f"refused to unpack {archive}: {reason}", remedy="ask its maker for a sound archive"
+    )
 
 
 class _Header(tarfile.TarInfo):
@@ -171,7 +195,9 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[Member]:
         opener = partial(archive.open, info)
         if stat.S_ISLNK(mode):
             with opener() as content:
-                yield Member(info.filename, "symlink", 0, False, content.read(4096).decode(), opener)
+                yield Member(
+                    info.filename, "symlink", 0, False, content.read(4096).decode(), opener
+                )
         else:
             kind: Literal["file", "folder"] = "folder" if info.is_dir() else "file"
             yield Member(info.filename, kind, info.file_size, bool(mode & 0o100), "", opener)

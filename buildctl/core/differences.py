@@ -29,7 +29,12 @@ def _compare(path: str, old: Any, new: Any) -> Iterator[Difference]:
     if old == new:
         return
     # A document leaves out what is empty, so the first entry of a mapping is still named by its own key.
-    if isinstance(old or {}, dict) and isinstance(new or {}, dict) and (old or new) and _same_kind(old, new):
+    if (
+        isinstance(old or {}, dict)
+        and isinstance(new or {}, dict)
+        and (old or new)
+        and _same_kind(old, new)
+    ):
         old, new = old or {}, new or {}
         for key in sorted(old.keys() | new.keys()):
             yield from _compare(f"{path}.{key}" if path else key, old.get(key), new.get(key))
@@ -48,8 +53,16 @@ def _same_kind(old: Any, new: Any) -> bool:
 
 def _uneven(path: str, old: list[Any], new: list[Any]) -> list[Difference]:
     """One item more would otherwise show as a change to all that follow it."""
-    gone = [Difference(f"{path}[{index}]", item, None) for index, item in enumerate(old) if item not in new]
-    return gone + [Difference(f"{path}[{index}]", None, item) for index, item in enumerate(new) if item not in old]
+    gone = [
+        Difference(f"{path}[{index}]", item, None)
+        for index, item in enumerate(old)
+        if item not in new
+    ]
+    return gone + [
+        Difference(f"{path}[{index}]", None, item)
+        for index, item in enumerate(new)
+        if item not in old
+    ]
 
 
 def _show(value: Any) -> str:

@@ -21,9 +21,13 @@ class _Versioned(msgspec.Struct):
 def settle(value: object) -> None:
     """Put the default itself wherever a record has its equal: msgspec leaves out only the very object."""
     if isinstance(value, Record):
-        defaults = dict(zip(value.__struct_fields__[::-1], value.__struct_defaults__[::-1], strict=False))
+        defaults = dict(
+            zip(value.__struct_fields__[::-1], value.__struct_defaults__[::-1], strict=False)
+        )
         for name in value.__struct_fields__:
-            if (field := getattr(value, name)) is (default := defaults.get(name, msgspec.NODEFAULT)):
+            if (field := getattr(value, name)) is (
+                default := defaults.get(name, msgspec.NODEFAULT)
+            ):
                 continue
             if field == default:
                 msgspec.structs.force_setattr(value, name, default)
@@ -52,12 +56,22 @@ def pretty(value: object) -> bytes:
     return msgspec.json.format(compact(value)) + b"\n"
 
 
-def decode(content: bytes, kind: type[T], *, newest: int, name: str, error: type[BuildctlError] = BuildctlError) -> T:
+def decode(
+    content: bytes,
+    kind: type[T],
+    *,
+    newest: int,
+    name: str,
+    error: type[BuildctlError] = BuildctlError,
+) -> T:
     """Read a stored document, whose `format` field must not be above `newest`."""
     try:
         found = msgspec.json.decode(content, type=_Versioned).format
         if found > newest:
-            raise error(f"{name} has format {found}, and this buildctl reads up to {newest}", remedy="upgrade buildctl")
+            raise error(
+                f"{name} has format {found}, and this buildctl reads up to {newest}",
+                remedy="upgrade buildctl",
+            )
         return msgspec.json.decode(content, type=kind)
     except (ValueError, RecursionError) as cause:
         raise error(f"{name} is damaged: {cause}", remedy="restore it from a good copy") from cause

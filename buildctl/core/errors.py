@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
 _SSH_USER = re.compile(r"(?<=ssh://)[^/\s:@]*@")
-_URL_TOKEN = re.compile(r"(?i)([?&][\w-]*(?:token|signature|sig|password|secret|credential|key)=)[^&\s'\"]+")
+_URL_TOKEN = re.compile(
+    r"(?i)([?&][\w-]*(?:token|signature|sig|password|secret|credential|key)=)[^&\s'\"]+"
+)
 _REMEDIES = {
     errno.ENOSPC: "free some space (`buildctl gc` empties the store), then run again",
     errno.EACCES: "check its owner and permissions",
@@ -47,7 +49,9 @@ class MissingError(BuildctlError):
 def explained(error: BuildctlError | OSError) -> BuildctlError:
     if isinstance(error, BuildctlError):
         return error
-    brief = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    brief = (
+        f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    )
     return BuildctlError(brief, remedy=_REMEDIES.get(error.errno or 0, ""))
 
 

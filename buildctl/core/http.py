@@ -51,7 +51,9 @@ def download(url: str, path: Path, task: Task, *, verify: str | bool = True) -> 
     def attempt() -> str:
         # A server that compresses a .tar.gz once more would have it unpacked on the way, and its hash changed.
         headers = {"Accept-Encoding": "identity"}
-        with requests.get(url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify) as response:
+        with requests.get(
+            url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
+        ) as response:
             return save(response, path, task)
 
     return retrying(attempt, what=f"download {url}")
@@ -63,7 +65,9 @@ def _delay(cause: requests.RequestException, number: int) -> float | None:
             return None
         if (asked := cause.response.headers.get("Retry-After", "")).isdigit():
             return min(float(asked), 60)
-    elif isinstance(cause, ValueError | requests.exceptions.SSLError) or "NameResolutionError" in str(cause):
+    elif isinstance(
+        cause, ValueError | requests.exceptions.SSLError
+    ) or "NameResolutionError" in str(cause):
         return None
     return float(0.25 * 2**number)
 
@@ -79,4 +83,6 @@ def _explain(cause: requests.RequestException, what: str) -> BuildctlError:
     root: BaseException = cause
     while deeper := root.__cause__ or root.__context__:
         root = deeper
-    return MissingError(f"cannot {what}: {root}", remedy="check the network and your proxy settings, then run again")
+    return MissingError(
+        f"cannot {what}: {root}", remedy="check the network and your proxy settings, then run again"
+    )

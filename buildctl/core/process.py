@@ -53,7 +53,16 @@ def start(
     watched, held = os.pipe()
     try:
         process = subprocess.Popen(
-            [find("bash"), "--norc", "-pc", _LIFELINE, "buildctl", str(watched), find(command[0], env), *command[1:]],
+            [
+                find("bash"),
+                "--norc",
+                "-pc",
+                _LIFELINE,
+                "buildctl",
+                str(watched),
+                find(command[0], env),
+                *command[1:],
+            ],
             env=env,
             cwd=cwd,
             stdin=stdin,
@@ -86,11 +95,15 @@ def run(
     stdin = DEVNULL if feed is None else PIPE
     with start(command, env=env, cwd=cwd, stdin=stdin, stdout=PIPE, stderr=PIPE) as process:
         try:
-            stdout, stderr = (text.decode(errors="replace") for text in process.communicate(feed, timeout))
+            stdout, stderr = (
+                text.decode(errors="replace") for text in process.communicate(feed, timeout)
+            )
         except subprocess.TimeoutExpired:
             raise TimedOut(f"{name} did not finish within {timeout:g} s") from None
     if check and process.returncode:
-        raise BuildctlError(f"{name} failed with status {process.returncode}", detail=(stderr or stdout)[-4000:])
+        raise BuildctlError(
+            f"{name} failed with status {process.returncode}", detail=(stderr or stdout)[-4000:]
+        )
     return Finished(process.returncode, stdout, stderr)
 
 
@@ -114,7 +127,9 @@ def converse(command: Command, *, stderr: Stream) -> Iterator[Process]:
             process.kill()
 
 
-def interact(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> int:
+def interact(
+    command: Command, *, env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> int:
     """Hand the terminal to a program, and return its exit status."""
     return subprocess.call([find(command[0], env), *command[1:]], env=env, cwd=cwd)
 
@@ -124,7 +139,9 @@ def find(program: str | Path, env: Mapping[str, str] | None = None) -> str:
         return str(program)
     if found := shutil.which(program, path=(env or os.environ).get("PATH")):
         return found
-    raise MissingError(f"`{program}` is not installed", remedy=f"install {program}, and have it on PATH")
+    raise MissingError(
+        f"`{program}` is not installed", remedy=f"install {program}, and have it on PATH"
+    )
 
 
 def _stop(process: Process) -> None:

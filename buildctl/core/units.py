@@ -11,7 +11,9 @@ def parse_size(text: str, place: str = "") -> int:
     """`20MB` is 20,000,000 bytes and `20MiB` is 20 × 2²⁰."""
     match = _SIZE.fullmatch(text.strip())
     if not match:
-        raise UsageError(f"`{text}` is not a size", place=place, remedy="write it like 500MB or 2GiB")
+        raise UsageError(
+            f"`{text}` is not a size", place=place, remedy="write it like 500MB or 2GiB"
+        )
     number, prefix, binary = match.groups()
     return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix.lower() or " "))
 

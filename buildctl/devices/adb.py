@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from buildctl.core import process
 from buildctl.core.errors import MissingError, UsageError
 
-_PLUG_IN = "plug it in with USB debugging turned on, or `adb connect` to it; `adb devices` must list it"
+_PLUG_IN = (
+    "plug it in with USB debugging turned on, or `adb connect` to it; `adb devices` must list it"
+)
 _REMEDIES = {
     "unauthorized": "unlock it, and accept the question about USB debugging on its screen",
     "no": "give your user access to its USB device: join the group plugdev, or install Android's udev rules",
@@ -42,16 +44,27 @@ class Adb:
 
 def _choose(serial: str) -> str:
     listing = process.run(["adb", "devices", "-l"], timeout=60).stdout.partition("attached")[2]
-    devices = {found[0]: found[1:] for found in re.findall(r"^(\S+) +(\S+)(?:.* model:(\S+))?", listing, re.MULTILINE)}
-    choices = "\n".join(f"--on adb:{name}  {model or state}" for name, (state, model) in devices.items())
+    devices = {
+        found[0]: found[1:]
+        for found in re.findall(r"^(\S+) +(\S+)(?:.* model:(\S+))?", listing, re.MULTILINE)
+    }
+    choices = "\n".join(
+        f"--on adb:{name}  {model or state}" for name, (state, model) in devices.items()
+    )
     if not serial and len(devices) > 1:
-        raise UsageError(f"adb sees {len(devices)} devices", detail=choices, remedy="choose one of them")
+        raise UsageError(
+            f"adb sees {len(devices)} devices", detail=choices, remedy="choose one of them"
+        )
     serial = serial or next(iter(devices), "")
     if serial not in devices:
         raise MissingError(
-            f"adb sees no device {serial}".rstrip(), detail=choices and f"it sees:\n{choices}", remedy=_PLUG_IN
+            f"adb sees no device {serial}".rstrip(),
+            detail=choices and f"it sees:\n{choices}",
+            remedy=_PLUG_IN,
         )
     if (state := devices[serial][0]) != "device":
         brief = f"adb may not open {serial}" if state == "no" else f"adb:{serial} is {state}"
-        raise MissingError(brief, remedy=_REMEDIES.get(state, "plug it in again, and wait until it has started"))
+        raise MissingError(
+            brief, remedy=_REMEDIES.get(state, "plug it in again, and wait until it has started")
+        )
     return serial

@@ -34,13 +34,18 @@ class Bundle:
 
     def program(self, name: str) -> str:
         """The path in the bundle of a program that is given as `bin/x` or `x`."""
-        programs = {path for path, file in self.manifest.files.items() if file.executable or file.link}
+        programs = {
+            path for path, file in self.manifest.files.items() if file.executable or file.link
+        }
         name = name.removeprefix("./")
         for path in (f"bin/{name}", name):
             if path in programs:
                 return path
         known = [path.removeprefix("bin/") for path in programs if path.startswith("bin/")]
-        raise UsageError(f"{self.title} has no program `{name}`", remedy=suggest(name.removeprefix("bin/"), known))
+        raise UsageError(
+            f"{self.title} has no program `{name}`",
+            remedy=suggest(name.removeprefix("bin/"), known),
+        )
 
 
 def unpacked(context: Context, path: Path) -> Bundle:
@@ -54,5 +59,7 @@ def unpacked(context: Context, path: Path) -> Bundle:
         except (BuildctlError, OSError):
             return False
 
-    folder = context.store.ensure("unpacked", digests.of_file(path)[:32], partial(archive.unpack, path), is_intact)
+    folder = context.store.ensure(
+        "unpacked", digests.of_file(path)[:32], partial(archive.unpack, path), is_intact
+    )
     return Bundle(manifest, folder, path.resolve())

@@ -16,7 +16,11 @@ _CHUNK = 1 << 20
 
 def difference(found: Path, expected: Path, rule: Output) -> str:
     """What is wrong with the file, or nothing."""
-    size, wanted, width = found.stat().st_size, expected.stat().st_size, struct.calcsize(f"<{_CODES[rule.dtype]}")
+    size, wanted, width = (
+        found.stat().st_size,
+        expected.stat().st_size,
+        struct.calcsize(f"<{_CODES[rule.dtype]}"),
+    )
     if size != wanted:
         return f"has {size:,} bytes, not {wanted:,}"
     if size % width:
@@ -32,11 +36,15 @@ def difference(found: Path, expected: Path, rule: Output) -> str:
                 worst, example = error, f"[{index}] is {value:.9g}, not {right:.9g}"
     if not count:
         return ""
-    tolerance = f" by more than atol {rule.atol:g}, rtol {rule.rtol:g}" if rule.atol or rule.rtol else ""
+    tolerance = (
+        f" by more than atol {rule.atol:g}, rtol {rule.rtol:g}" if rule.atol or rule.rtol else ""
+    )
     return f"differs in {count:,} of {size // width:,} values{tolerance}; at worst, {example}"
 
 
-def _unequal(found: Path, expected: Path, dtype: str, width: int) -> Iterator[tuple[int, float, float]]:
+def _unequal(
+    found: Path, expected: Path, dtype: str, width: int
+) -> Iterator[tuple[int, float, float]]:
     with found.open("rb") as ours, expected.open("rb") as theirs:
         start = 0
         while chunk := ours.read(_CHUNK):
@@ -50,5 +58,7 @@ def _values(chunk: bytes, dtype: str, width: int) -> tuple[float, ...]:
     count = len(chunk) // width
     values = struct.unpack(f"<{count}{_CODES[dtype]}", chunk)
     if dtype == "bfloat16":  # The upper half of a float32.
-        return struct.unpack(f"<{count}f", struct.pack(f"<{count}I", *(value << 16 for value in values)))
+        return struct.unpack(
+            f"<{count}f", struct.pack(f"<{count}I", *(value << 16 for value in values))
+        )
     return values

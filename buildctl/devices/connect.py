@@ -21,9 +21,12 @@ _DEVICE = re.compile(
 
 
 def check(on: str | None) -> None:
-    if on is not None and not ((match := _DEVICE.fullmatch(on)) and int(match["port"] or 0) < 1 << 16):
+    if on is not None and not (
+        (match := _DEVICE.fullmatch(on)) and int(match["port"] or 0) < 1 << 16
+    ):
         raise UsageError(
-            f"`{on}` is not a device", remedy="write local, qemu, qemu:CPU, ssh://[USER@]HOST[:PORT], adb or adb:SERIAL"
+            f"`{on}` is not a device",
+            remedy="write local, qemu, qemu:CPU, ssh://[USER@]HOST[:PORT], adb or adb:SERIAL",
         )
 
 
@@ -43,7 +46,9 @@ def connect(context: Context, bundle: Bundle, on: str | None = None) -> Iterator
         yield local.Local(context, bundle)
     else:
         with ExitStack() as stack:
-            link: Link = adb.Adb(detail) if kind == "adb" else stack.enter_context(ssh.link(f"ssh:{detail}"))
+            link: Link = (
+                adb.Adb(detail) if kind == "adb" else stack.enter_context(ssh.link(f"ssh:{detail}"))
+            )
             opened = stack.enter_context(session.opened(link))
             fit.require(context, bundle, link.name, opened.facts)
             yield Remote(context, bundle, opened)

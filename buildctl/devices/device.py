@@ -78,7 +78,9 @@ class Device(ABC):
     @contextmanager
     def serve(self, command: Sequence[str]) -> Iterator[int]:
         """Start a recipe's server on `$(port)` of the device's loopback, and yield a port here that leads to it."""
-        port = random.SystemRandom().choice(sorted(set(range(20000, 32000)) - {port for _, port in self._listeners()}))
+        port = random.SystemRandom().choice(
+            sorted(set(range(20000, 32000)) - {port for _, port in self._listeners()})
+        )
         words = self.expand(word.replace("$(port)", str(port)) for word in command)
         with self.context.store.scratch() as folder, tempfile.TemporaryFile() as log:
             call = self._call(words, {}, folder, (), (process.DEVNULL, log, log))
@@ -138,11 +140,15 @@ class Device(ABC):
         if not command:
             raise UsageError("no program is named", remedy="name one in the bundle's bin/")
         declared = self.bundle.recipe.device.environment
-        variables = dict(zip(declared, self.expand(declared.values()), strict=True)) | dict(environment)
+        variables = dict(zip(declared, self.expand(declared.values()), strict=True)) | dict(
+            environment
+        )
         program = self.bundle.program(command[0].removeprefix(f"{self.root}/"))
         return Call(program, command[1:], variables, folder.resolve(), carry, *streams)
 
-    def _outcome(self, call: Call, status: int | None, seconds: float, stdout: str, stderr: str) -> Outcome:
+    def _outcome(
+        self, call: Call, status: int | None, seconds: float, stdout: str, stderr: str
+    ) -> Outcome:
         ending = -signal.SIGKILL if status is None else status
         return Outcome(
             program=call.program,
@@ -158,4 +164,6 @@ class Device(ABC):
 
 def _end_of(file: IO[bytes]) -> str:
     size = os.fstat(file.fileno()).st_size
-    return os.pread(file.fileno(), min(size, MAX_CAPTURE), max(0, size - MAX_CAPTURE)).decode(errors="replace")
+    return os.pread(file.fileno(), min(size, MAX_CAPTURE), max(0, size - MAX_CAPTURE)).decode(
+        errors="replace"
+    )

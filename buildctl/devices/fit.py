@@ -36,13 +36,21 @@ def misfit(bundle: Bundle, device: str, facts: Facts) -> MissingError | None:
         remedy = f"build it for a platform of your own with `api: {facts.api}`"
         return error(f"API level {platform.api}", f"has {facts.api}", remedy)
     if platform.glibc and not facts.glibc:
-        return error(f"glibc {platform.glibc}", "has another C library", "define a platform with its own toolchain")
+        return error(
+            f"glibc {platform.glibc}",
+            "has another C library",
+            "define a platform with its own toolchain",
+        )
     if version_key(facts.glibc) < version_key(platform.glibc):
         remedy = f"build it for a platform of your own with `glibc: {facts.glibc}`, and a sysroot that old"
         return error(f"glibc {platform.glibc}", f"has {facts.glibc}", remedy)
     # Vendors add letters for the variants of one chip, as in SM8650P.
     if soc and facts.soc and not re.search(rf"(?i){re.escape(soc)}(?!\d)", facts.soc):
-        return error(f"the SoC {soc}", f"has {facts.soc}", f"build it for {facts.soc}; `buildctl show` lists options")
+        return error(
+            f"the SoC {soc}",
+            f"has {facts.soc}",
+            f"build it for {facts.soc}; `buildctl show` lists options",
+        )
     return None
 
 

@@ -16,10 +16,14 @@ def render(title: str, results: Sequence[Result]) -> bytes:
         name = f"{title} on {device}"
         suite = ElementTree.SubElement(root, "testsuite", _totals(name, own))
         for result in own:
-            case = ElementTree.SubElement(suite, "testcase", name=result.test, classname=name, time=_time([result]))
+            case = ElementTree.SubElement(
+                suite, "testcase", name=result.test, classname=name, time=_time([result])
+            )
             if result.verdict != "passed":
                 tag = "failure" if result.verdict == "failed" else "skipped"
-                ElementTree.SubElement(case, tag, message=result.reason.partition("\n")[0]).text = result.reason
+                ElementTree.SubElement(
+                    case, tag, message=result.reason.partition("\n")[0]
+                ).text = result.reason
             for tag, text in (("system-out", result.stdout), ("system-err", result.stderr)):
                 if text:
                     ElementTree.SubElement(case, tag).text = text
@@ -30,8 +34,17 @@ def render(title: str, results: Sequence[Result]) -> bytes:
 
 def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
     verdicts = [result.verdict for result in results]
-    counts = {"tests": len(verdicts), "failures": verdicts.count("failed"), "skipped": verdicts.count("skipped")}
-    return {"name": name, **{key: str(count) for key, count in counts.items()}, "errors": "0", "time": _time(results)}
+    counts = {
+        "tests": len(verdicts),
+        "failures": verdicts.count("failed"),
+        "skipped": verdicts.count("skipped"),
+    }
+    return {
+        "name": name,
+        **{key: str(count) for key, count in counts.items()},
+        "errors": "0",
+        "time": _time(results),
+    }
 
 
 def _time(results: Sequence[Result]) -> str:

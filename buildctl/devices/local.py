@@ -39,7 +39,9 @@ class Local(Device):
     @contextmanager
     def _start(self, call: Call) -> Iterator[Wait]:
         if self._used:
-            bundles.unpacked(self.context, self.bundle.origin)  # Undoes what the last program did to the bundle.
+            bundles.unpacked(
+                self.context, self.bundle.origin
+            )  # Undoes what the last program did to the bundle.
         self._used = True
         with process.start(
             self._command(call),

@@ -34,7 +34,9 @@ class Luggage:
         """Take along what an argument names, and return the argument for the device."""
         flag = match[0] if (match := _FLAG.match(argument)) and not self._exists(argument) else ""
         value = argument.removeprefix(flag)
-        return flag + ",".join(map(self._translate_path, [value] if self._exists(value) else value.split(",")))
+        return flag + ",".join(
+            map(self._translate_path, [value] if self._exists(value) else value.split(","))
+        )
 
     def add(self, path: Path) -> None:
         path = Path(os.path.normpath(self.folder / path))

@@ -13,7 +13,10 @@ _SIGNALS: dict[int, tuple[str, str]] = {
         "lower its -march or -mcpu, or use a newer CPU: `--on qemu:max` has every extension",
     ),
     signal.SIGSEGV: ("crashed on a bad memory access", _CRASH),
-    signal.SIGBUS: ("crashed on a misaligned access, or on a mapped file that is too short", _CRASH),
+    signal.SIGBUS: (
+        "crashed on a misaligned access, or on a mapped file that is too short",
+        _CRASH,
+    ),
     signal.SIGFPE: ("crashed on an arithmetic fault, such as a division by zero", _CRASH),
     signal.SIGTRAP: ("crashed on a trap", _CRASH),
     signal.SIGABRT: ("aborted", "one of its own checks failed; its last output should say which"),
@@ -36,7 +39,9 @@ class Outcome(Record, frozen=True, kw_only=True):
     def accident(self) -> BuildctlError | None:
         """What ended the program, unless it chose to exit."""
         if self.timed_out:
-            return self._error(f"timed out after {self.seconds:.1f} s", "allow it more time, if it is only slow")
+            return self._error(
+                f"timed out after {self.seconds:.1f} s", "allow it more time, if it is only slow"
+            )
         if not self.signal:
             return None
         what, remedy = _SIGNALS.get(self.signal, ("was ended", ""))
@@ -53,4 +58,6 @@ class Outcome(Record, frozen=True, kw_only=True):
 
     def _error(self, what: str, remedy: str) -> BuildctlError:
         last = (self.stderr or self.stdout)[-4000:].splitlines()[-20:]
-        return BuildctlError(f"{self.program} {what} on {self.device}", detail="\n".join(last), remedy=remedy)
+        return BuildctlError(
+            f"{self.program} {what} on {self.device}", detail="\n".join(last), remedy=remedy
+        )

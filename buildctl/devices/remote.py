@@ -26,7 +26,9 @@ _LONG_AGO = 1
 class Remote(Device):
     def __init__(self, context: Context, bundle: Bundle, session: Session) -> None:
         copy = digests.of_data(bundle.manifest)[:16]
-        super().__init__(context, bundle, session.link.name, f"{session.folder.rsplit('/', 2)[0]}/bundles/{copy}")
+        super().__init__(
+            context, bundle, session.link.name, f"{session.folder.rsplit('/', 2)[0]}/bundles/{copy}"
+        )
         self.session = session
         self._copy = copy
         self._jobs = itertools.count()
@@ -37,7 +39,9 @@ class Remote(Device):
         job = f"job-{next(self._jobs)}"
         luggage = self._send(job, call)
         command = self.session.command("run", job)
-        with process.start(command, stdin=call.stdin, stdout=call.stdout, stderr=call.stderr) as running:
+        with process.start(
+            command, stdin=call.stdin, stdout=call.stdout, stderr=call.stderr
+        ) as running:
 
             def wait(timeout: float | None) -> int | None:
                 if process.wait(running, timeout) is None:
@@ -85,9 +89,16 @@ class Remote(Device):
         lines = [shlex.join(["cd", f"{luggage.mirror}{call.folder}"]) + " || exit"]
         for name, value in call.environment.items():
             if not re.fullmatch(r"(?a)[A-Za-z_]\w*", name):
-                raise UsageError(f"the shell of {self.name} cannot set `{name}`", remedy="use letters, digits and _")
+                raise UsageError(
+                    f"the shell of {self.name} cannot set `{name}`",
+                    remedy="use letters, digits and _",
+                )
             lines.append(f"export {name}={shlex.quote(value)}")
-        lines.append(shlex.join(["exec", f"{self.root}/{call.program}", *map(luggage.translate, call.arguments)]))
+        lines.append(
+            shlex.join(
+                ["exec", f"{self.root}/{call.program}", *map(luggage.translate, call.arguments)]
+            )
+        )
         return "\n".join(lines) + "\n"
 
     @contextmanager
@@ -104,7 +115,9 @@ class Remote(Device):
                 self.session.transfer("collect", job, stdout=parcel)
             archives.unpack(Path(parcel.name), scratch / "outputs")
             for stray in luggage.bring_back(scratch / "outputs"):
-                self.context.reporter.warn(f"{stray} was not brought back: no argument names it or its folder")
+                self.context.reporter.warn(
+                    f"{stray} was not brought back: no argument names it or its folder"
+                )
 
 
 def _plain(header: tarfile.TarInfo) -> tarfile.TarInfo:

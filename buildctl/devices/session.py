@@ -40,8 +40,14 @@ class Session:
             answer.seek(0)
             return answer.read().decode(errors="replace")
 
-    def transfer(self, *words: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None) -> None:
-        streams = {"stdin": stdin or process.DEVNULL, "stdout": stdout or process.DEVNULL, "stderr": process.PIPE}
+    def transfer(
+        self, *words: str, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None
+    ) -> None:
+        streams = {
+            "stdin": stdin or process.DEVNULL,
+            "stdout": stdout or process.DEVNULL,
+            "stderr": process.PIPE,
+        }
         with process.start(self.command(*words), env=None, cwd=None, **streams) as running:
             said = running.communicate()[1].decode(errors="replace")[-2000:]
         if not running.returncode:
@@ -60,10 +66,15 @@ class Session:
 
 @contextmanager
 def opened(link: Link) -> Iterator[Session]:
-    with tempfile.TemporaryFile() as errors, process.converse(link.first("sh"), stderr=errors) as connection:
+    with (
+        tempfile.TemporaryFile() as errors,
+        process.converse(link.first("sh"), stderr=errors) as connection,
+    ):
         assert connection.stdin and connection.stdout
         with suppress(BrokenPipeError):
-            connection.stdin.write(_START.format(base=link.base, agent=shlex.quote(_AGENT.read_text())).encode())
+            connection.stdin.write(
+                _START.format(base=link.base, agent=shlex.quote(_AGENT.read_text())).encode()
+            )
         told: dict[str, str] = {}
         while "ready" not in told and (line := connection.stdout.readline(4096)):
             key, _, value = line.decode(errors="replace").strip().partition("=")
@@ -74,10 +85,15 @@ def opened(link: Link) -> Iterator[Session]:
             said = errors.read(2000).decode(errors="replace")
             if base := told.get("unwritable"):
                 remedy = "check its free space and permissions there"
-                raise MissingError(f"cannot write to {base} on {link.name}", detail=said, remedy=remedy)
+                raise MissingError(
+                    f"cannot write to {base} on {link.name}", detail=said, remedy=remedy
+                )
             raise link.unreachable(said)
         if tool := told.get("lacks"):
-            raise MissingError(f"{link.name} has no `{tool}`", remedy="install it there; busybox and toybox have it")
+            raise MissingError(
+                f"{link.name} has no `{tool}`",
+                remedy="install it there; busybox and toybox have it",
+            )
         yield Session(link, told["session"], _facts(told), connection)
 
 

@@ -32,7 +32,15 @@ class Ssh:
         self.destination = [*(["-p", str(parts.port)] if parts.port else []), host]
 
     def first(self, line: str) -> process.Command:
-        return ["ssh", "-T", "-S", self.control, *(f"-o{option}" for option in _FIRST), *self.destination, line]
+        return [
+            "ssh",
+            "-T",
+            "-S",
+            self.control,
+            *(f"-o{option}" for option in _FIRST),
+            *self.destination,
+            line,
+        ]
 
     def shell(self, line: str) -> process.Command:
         return [*self._shared("-T"), line]
@@ -54,7 +62,15 @@ class Ssh:
 
     def _shared(self, *options: str) -> process.Command:
         # If the first connection is gone, ssh would make a new one; a proxy that fails keeps it from that.
-        return ["ssh", "-F/dev/null", "-S", self.control, "-oProxyCommand=false", *options, "device"]
+        return [
+            "ssh",
+            "-F/dev/null",
+            "-S",
+            self.control,
+            "-oProxyCommand=false",
+            *options,
+            "device",
+        ]
 
 
 @contextmanager

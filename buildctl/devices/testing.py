@@ -39,13 +39,18 @@ def run(device: Device, name: str, test: Test, given: Mapping[str, Path]) -> Res
             _copy(path, folder / file)
         try:
             outcome = device.run(
-                device.expand(test.run), folder=folder, timeout=test.timeout, carry=[Path(file) for file in files]
+                device.expand(test.run),
+                folder=folder,
+                timeout=test.timeout,
+                carry=[Path(file) for file in files],
             )
             reason = "\n".join(_faults(test, outcome, device, folder, files))
         except UsageError as error:
             return Result(name, device.name, "failed", str(error))
     streams = outcome.stdout[-MAX_KEPT:], outcome.stderr[-MAX_KEPT:]
-    return Result(name, device.name, "failed" if reason else "passed", reason, outcome.seconds, *streams)
+    return Result(
+        name, device.name, "failed" if reason else "passed", reason, outcome.seconds, *streams
+    )
 
 
 def _copy(path: Path, copy: Path) -> None:
@@ -53,9 +58,13 @@ def _copy(path: Path, copy: Path) -> None:
     (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
 
 
-def _faults(test: Test, outcome: Outcome, device: Device, folder: Path, given: Mapping[str, Path]) -> Iterator[str]:
+def _faults(
+    test: Test, outcome: Outcome, device: Device, folder: Path, given: Mapping[str, Path]
+) -> Iterator[str]:
     if outcome.timed_out or outcome.status != test.status:
-        yield str(outcome.failure) + (f"\n  status {test.status} was expected" if test.status else "")
+        yield str(outcome.failure) + (
+            f"\n  status {test.status} was expected" if test.status else ""
+        )
         return
     for stream, text, wanted in (
         ("output", outcome.stdout, test.stdout_contains),
@@ -66,7 +75,9 @@ def _faults(test: Test, outcome: Outcome, device: Device, folder: Path, given: M
                 yield f"its standard {stream} lacks {part!r}; it ends with {text[-200:]!r}"
     for name, rule in test.outputs.items():
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
-            raise UsageError(f"the output {name} is not in the test's folder", remedy="give a relative path")
+            raise UsageError(
+                f"the output {name} is not in the test's folder", remedy="give a relative path"
+            )
         expected = _expected(rule, device.bundle, given)
         if not (folder / name).is_file():
             yield f"it did not write {name}"
@@ -79,8 +90,14 @@ def _expected(rule: Output, bundle: Bundle, given: Mapping[str, Path]) -> Path:
         return given[rule.equals]
     name = rule.equals.removeprefix("$(bundle)/")
     if name not in bundle.manifest.files:
-        raise UsageError(f"the bundle has no {name} to compare with", remedy="add it to the recipe's `bundle`")
+        raise UsageError(
+            f"the bundle has no {name} to compare with", remedy="add it to the recipe's `bundle`"
+        )
     path = bundle.folder / name
-    if (digest := bundle.manifest.files[name].sha256) and not (path.is_file() and digests.of_file(path) == digest):
-        raise UsageError(f"a test has changed {name} in the bundle", remedy="have it write to its own folder")
+    if (digest := bundle.manifest.files[name].sha256) and not (
+        path.is_file() and digests.of_file(path) == digest
+    ):
+        raise UsageError(
+            f"a test has changed {name} in the bundle", remedy="have it write to its own folder"
+        )
     return path

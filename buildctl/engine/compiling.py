@@ -30,7 +30,12 @@ def compile_step(workspace: Workspace, dependencies: Dependencies, inputs: dict[
     edited = {f"sources.{name}" for name in incremental.folders(workspace)}
     shape = digests.of_data(
         [
-            inputs | {"local": {role: local for role, local in inputs["local"].items() if role not in edited}},
+            inputs
+            | {
+                "local": {
+                    role: local for role, local in inputs["local"].items() if role not in edited
+                }
+            },
             workspace.root,
             workspace.visible,
             programs.locations(),
@@ -67,11 +72,16 @@ def _attempt(workspace: Workspace, dependencies: Dependencies, shape: str) -> Bu
     with ThreadPoolExecutor(1) as background:
         if state is None:
             _lay_out(workspace, dependencies)
-        placed = background.map(partial(_place, workspace), step.recipe.sources if state is None else ())
+        placed = background.map(
+            partial(_place, workspace), step.recipe.sources if state is None else ()
+        )
         files.remove(workspace.root / "install")
         if step.recipe.conan:
             installed = conan.install(workspace)
-            built, defines = Built(installed.components, installed.libraries, installed.licenses), installed.defines
+            built, defines = (
+                Built(installed.components, installed.libraries, installed.licenses),
+                installed.defines,
+            )
         list(placed)
     if step.recipe.wheel:
         from buildctl.builders import wheel
@@ -86,7 +96,9 @@ def _attempt(workspace: Workspace, dependencies: Dependencies, shape: str) -> Bu
             # A define that the stages share need only be used by one of them.
             never_used &= unused
             own = {key for key in unused if key not in step.recipe.cmake.defines}
-            cmake.reject_unused(workspace, name, own | (never_used if number == len(stages) else set()))
+            cmake.reject_unused(
+                workspace, name, own | (never_used if number == len(stages) else set())
+            )
             state = incremental.snapshot(workspace, shape)
         try:
             cmake.build(workspace, name, stage, state.edited if state else ())
@@ -116,4 +128,6 @@ def _lay_out(workspace: Workspace, dependencies: Dependencies) -> None:
 
 
 def _place(workspace: Workspace, name: str) -> None:
-    sources.place(workspace.context, workspace.step, name, workspace.supplies, workspace.source(name))
+    sources.place(
+        workspace.context, workspace.step, name, workspace.supplies, workspace.source(name)
+    )

@@ -55,5 +55,8 @@ def _extract_wheels(bundle: Path, out: Path) -> None:
     with archives.members(bundle) as members:
         for member in members:
             if member.kind == "file" and Path(member.name).match("*/wheels/*.whl"):
-                with files.replacing(out / Path(member.name).name) as partial, partial.open("wb") as file:
+                with (
+                    files.replacing(out / Path(member.name).name) as partial,
+                    partial.open("wb") as file,
+                ):
                     shutil.copyfileobj(member.open(), file)

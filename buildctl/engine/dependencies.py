@@ -19,7 +19,9 @@ class Dependencies:
         for name, bundle in self.tools.items():
             archive.unpack(bundle, workspace.root / "tools" / name)
         owners: dict[str, tuple[str, File]] = {}
-        for bundle in sorted(self.needs, key=lambda path: len(archive.read_manifest(path).dependencies)):
+        for bundle in sorted(
+            self.needs, key=lambda path: len(archive.read_manifest(path).dependencies)
+        ):
             manifest = archive.unpack(bundle, unpacked := workspace.root / "tmp" / "need")
             below = {step.recipe.name for step in manifest.dependencies.values()}
             for name in filter(is_payload, manifest.files):
@@ -40,4 +42,6 @@ class Dependencies:
     def restricted(self) -> set[str]:
         """The sha256 of each vendor's file among them."""
         manifests = map(archive.read_manifest, [*self.needs, *self.tools.values()])
-        return {manifest.files[name].sha256 for manifest in manifests for name in manifest.restricted}
+        return {
+            manifest.files[name].sha256 for manifest in manifests for name in manifest.restricted
+        }

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from buildctl.engine.sharing import Shared
 
 Share = Callable[[str, Result], object]
-Runner = Callable[[Context, Plan, list[str], Mapping[str, Result], int | None, Share], dict[str, Result]]
+Runner = Callable[
+    [Context, Plan, list[str], Mapping[str, Result], int | None, Share], dict[str, Result]
+]
 """Builds what is missing, as `scheduler.run` does on this machine."""
 
 
@@ -35,7 +37,9 @@ def execute(
     return runner(context, plan, missing, found, jobs, shared.put if shared else lambda *_: None)
 
 
-def survey(context: Context, plan: Plan, shared: "Shared | None" = None) -> tuple[dict[str, Result], list[str]]:
+def survey(
+    context: Context, plan: Plan, shared: "Shared | None" = None
+) -> tuple[dict[str, Result], list[str]]:
     """What is there already, and the steps to build. What a step that is there depends on is never looked at."""
     found: dict[str, Result] = {}
     missing: list[str] = []
@@ -49,6 +53,12 @@ def survey(context: Context, plan: Plan, shared: "Shared | None" = None) -> tupl
             found[step_id] = result
         else:
             missing.append(step_id)
-            queue += (fresh := [each for each in dict.fromkeys(plan.inputs(plan.steps[step_id])) if each not in seen])
+            queue += (
+                fresh := [
+                    each
+                    for each in dict.fromkeys(plan.inputs(plan.steps[step_id]))
+                    if each not in seen
+                ]
+            )
             seen.update(fresh)
     return found, missing

@@ -23,7 +23,9 @@ def jobs(
             found[digests.of_data(packages)] = partial(install, context, step, role)
     for name, source in step.recipe.sources.items():
         if (local := step.local.get(f"sources.{name}")) is None or (everything and source.prefetch):
-            found[digests.of_data([source, local])] = partial(sources.fetch, context, step, name, supplies)
+            found[digests.of_data([source, local])] = partial(
+                sources.fetch, context, step, name, supplies
+            )
     for wheel in step.pypi:
         found[wheel.sha256] = partial(pypi.fetch, context, wheel)
     if step.recipe.conan:
@@ -32,8 +34,15 @@ def jobs(
 
 
 def install(context: Context, step: Step, role: str) -> None:
-    titles = {"toolchain": f"the compiler for {step.platform.name}", "tools": "make, patchelf and bubblewrap"}
-    conda.install(context, step.conda[role], (titles | ON_DEMAND).get(role, f"the {role} of {step.recipe.name}"))
+    titles = {
+        "toolchain": f"the compiler for {step.platform.name}",
+        "tools": "make, patchelf and bubblewrap",
+    }
+    conda.install(
+        context,
+        step.conda[role],
+        (titles | ON_DEMAND).get(role, f"the {role} of {step.recipe.name}"),
+    )
 
 
 def _fetch_conan(context: Context, step: Step, supplies: Supplies) -> None:

@@ -33,17 +33,25 @@ def gather(workspace: Workspace, tree: Path) -> Origins:
     folders = {name.rpartition("/")[0]: place for name, (_, place) in origins.items()}
     known = {str(parent) for folder in folders for parent in (Path(folder), *Path(folder).parents)}
     for clash in known & origins.keys():
-        raise UsageError(f"{clash} would be both a file and a folder in the bundle", place=origins[clash][1])
+        raise UsageError(
+            f"{clash} would be both a file and a folder in the bundle", place=origins[clash][1]
+        )
     for folder, place in folders.items():
         rules.check_destination(f"./{folder}/", place)
         (tree / folder).mkdir(parents=True, exist_ok=True)
     for name, (origin, place) in origins.items():
         if not name.isprintable():
-            raise BuildctlError(f"a bundle cannot hold a file named {name!r}", place=place, remedy="rename it")
+            raise BuildctlError(
+                f"a bundle cannot hold a file named {name!r}", place=place, remedy="rename it"
+            )
         if "/" not in name:
             rules.check_destination(name, place)
         is_link = origin.is_symlink()
-        if is_link and (target := _link_target(name, origin)) != name and (target in origins or target in known):
+        if (
+            is_link
+            and (target := _link_target(name, origin)) != name
+            and (target in origins or target in known)
+        ):
             (tree / name).symlink_to(os.path.relpath(target, Path(name).parent))
         elif origin.is_file() and not (is_link and _leads_out(origin, workspace)):
             _copy(origin, tree / name)
@@ -60,7 +68,10 @@ def _installed(workspace: Workspace) -> Origins:
     top = workspace.root / "install"
     if _leads_out(top, workspace):
         raise BuildctlError(f"the installation leads out of the build, to {top.resolve()}")
-    origins = {f"/{name}".removeprefix(f"{PREFIX}/").lstrip("/"): (top / name, "") for name in files.names(top)}
+    origins = {
+        f"/{name}".removeprefix(f"{PREFIX}/").lstrip("/"): (top / name, "")
+        for name in files.names(top)
+    }
     if not origins:
         raise BuildctlError(
             f"{workspace.step.recipe.name} installs nothing, so its bundle would be empty",
@@ -80,16 +91,27 @@ def _mapped(workspace: Workspace) -> Origins:
             raise _absent(workspace, origin)
         is_folder = into.endswith("/") or into == "."
         if len(found) > 1 and not is_folder:
-            raise UsageError(f"{origin} is several files", place=place, remedy=f"end `{destination}` with /")
+            raise UsageError(
+                f"{origin} is several files", place=place, remedy=f"end `{destination}` with /"
+            )
         for path in found:
             # A folder that is named outright gives its content; one that a glob finds keeps its name.
-            base = Path(into, path.name) if is_folder and (has_magic(origin) or not path.is_dir()) else Path(into)
+            base = (
+                Path(into, path.name)
+                if is_folder and (has_magic(origin) or not path.is_dir())
+                else Path(into)
+            )
             if _leads_out(path if path.is_dir() else path.parent, workspace):
-                raise BuildctlError(f"{origin} leads out of the build, to {path.resolve()}", place=place)
+                raise BuildctlError(
+                    f"{origin} leads out of the build, to {path.resolve()}", place=place
+                )
             if not path.is_dir():
                 origins[str(base)] = (path, place)
             else:
-                origins |= {os.path.normpath(f"{base}/{name}"): (path / name, place) for name in files.names(path)}
+                origins |= {
+                    os.path.normpath(f"{base}/{name}"): (path / name, place)
+                    for name in files.names(path)
+                }
     return origins
 
 
@@ -104,7 +126,9 @@ def _absent(workspace: Workspace, origin: str) -> BuildctlError:
     return BuildctlError(
         f"the build made no {origin}",
         place=place_of(origin),
-        remedy=f"did you mean {other}?" if other else "check the path, and that `cmake.targets` builds it",
+        remedy=f"did you mean {other}?"
+        if other
+        else "check the path, and that `cmake.targets` builds it",
     )
 
 
@@ -127,7 +151,11 @@ def _copy(origin: Path, copy: Path) -> None:
     if origin.suffix == ".a":
         _clear_member_times(copy)
     # A program that came out of a zip file or off a Windows share has lost its mode.
-    copy.chmod(0o755 if origin.stat().st_mode & 0o100 or (copy.parent.name == "bin" and _is_program(copy)) else 0o644)
+    copy.chmod(
+        0o755
+        if origin.stat().st_mode & 0o100 or (copy.parent.name == "bin" and _is_program(copy))
+        else 0o644
+    )
 
 
 def _is_program(path: Path) -> bool:

@@ -60,24 +60,36 @@ class Graph:
         self._platforms: dict[str, Platform] = {}
         self._unset: dict[str, str] = {}
         self._unset_sdks: list[tuple[str, str]] = []
-        choices = {name: [each] if isinstance(each, str) else each for name, each in sorted(request.options.items())}
+        choices = {
+            name: [each] if isinstance(each, str) else each
+            for name, each in sorted(request.options.items())
+        }
         for loaded in map(self._recipe, catalog.find_recipes(request.recipes, context.project)):
-            for platform, values in product(self._chosen_platforms(loaded), product(*choices.values())):
-                self.wanted.append((loaded.file, platform.name, tuple(zip(choices, values, strict=True))))
+            for platform, values in product(
+                self._chosen_platforms(loaded), product(*choices.values())
+            ):
+                self.wanted.append(
+                    (loaded.file, platform.name, tuple(zip(choices, values, strict=True)))
+                )
                 self._add(self.wanted[-1])
         options.reject_unknown(
-            request.options, {name for each in self._recipes.values() for name in each.recipe.options}
+            request.options,
+            {name for each in self._recipes.values() for name in each.recipe.options},
         )
         self._require_options()
         sources = {name for node in self.nodes.values() for name in node.resolved.recipe.sources}
         for name in request.sources.keys() - sources:
-            raise UsageError(f"--source names `{name}`, which is no source here", remedy=suggest(name, sources))
+            raise UsageError(
+                f"--source names `{name}`, which is no source here", remedy=suggest(name, sources)
+            )
 
     @property
     def sdks(self) -> list[tuple[str, str]]:
         """Each SDK that is needed, with a range of versions."""
         ranges = (
-            each for n in self.nodes.values() for each in (n.resolved.platform.toolchain.sdks, n.resolved.recipe.sdks)
+            each
+            for n in self.nodes.values()
+            for each in (n.resolved.platform.toolchain.sdks, n.resolved.recipe.sdks)
         )
         return [*(pair for each in ranges for pair in each.items()), *self._unset_sdks]
 
@@ -102,14 +114,23 @@ class Graph:
             or listed
             or [f"{system or 'linux'}-{arch or (HOST if system != 'android' else 'aarch64')}"]
         )
-        fitting = [p for p in map(self.platform, names) if arch in (None, p.arch) and system in (None, p.os)]
+        fitting = [
+            p
+            for p in map(self.platform, names)
+            if arch in (None, p.arch) and system in (None, p.os)
+        ]
         asked = " ".join(filter(None, [system, arch]))
         if request.platforms:
             if len(fitting) < len(names):
-                raise UsageError(f"--platform names one that is not {asked}", remedy="leave out --arch and --os")
+                raise UsageError(
+                    f"--platform names one that is not {asked}", remedy="leave out --arch and --os"
+                )
             return fitting
         if not fitting:
-            raise UsageError(f"{loaded.recipe.name} is not for {asked}", remedy=f"it builds for {', '.join(listed)}")
+            raise UsageError(
+                f"{loaded.recipe.name} is not for {asked}",
+                remedy=f"it builds for {', '.join(listed)}",
+            )
         return [min(fitting, key=lambda platform: platform.os != "linux")]
 
     def _add(self, top: Key) -> None:
@@ -118,15 +139,24 @@ class Graph:
         key: Key | None = top
         while key or path:
             if key in path:
-                names = [self._recipes[file].recipe.name for file, _, _ in [*list(path)[list(path).index(key) :], key]]
-                raise UsageError(f"recipes need each other: {' → '.join(names)}", place=place_of(names[-2]))
+                names = [
+                    self._recipes[file].recipe.name
+                    for file, _, _ in [*list(path)[list(path).index(key) :], key]
+                ]
+                raise UsageError(
+                    f"recipes need each other: {' → '.join(names)}", place=place_of(names[-2])
+                )
             if key and key not in self.nodes and (node := self._resolve(key)):
                 path[key] = (node, iter(node.dependencies))
             key = next(path[next(reversed(path))][1], None) if path else None
             if path and key is None:
                 done, (node, _) = path.popitem()
-                below = (self.nodes[each].resolved for each in node.dependencies if each in self.nodes)
-                self.nodes[done] = Node(reduce(Resolved.inheriting, below, node.resolved), node.needs, node.tools)
+                below = (
+                    self.nodes[each].resolved for each in node.dependencies if each in self.nodes
+                )
+                self.nodes[done] = Node(
+                    reduce(Resolved.inheriting, below, node.resolved), node.needs, node.tools
+                )
 
     def _resolve(self, key: Key) -> Node | None:
         loaded, platform, given = self._recipes[key[0]], self.platform(key[1]), dict(key[2])
@@ -145,11 +175,17 @@ class Graph:
         resolved = resolving.resolve(loaded, platform, given, HOST)
 
         def key_of(name: str, platform: str) -> Key:
-            return self._recipe(catalog.find_recipe(name, self.context.project, key[0].parent)).file, platform, key[2]
+            return (
+                self._recipe(catalog.find_recipe(name, self.context.project, key[0].parent)).file,
+                platform,
+                key[2],
+            )
 
         needs = list(dict.fromkeys(key_of(name, platform.name) for name in resolved.recipe.needs))
         return Node(
-            resolved, needs, {name: key_of(tool, f"linux-{HOST}") for name, tool in resolved.recipe.tools.items()}
+            resolved,
+            needs,
+            {name: key_of(tool, f"linux-{HOST}") for name, tool in resolved.recipe.tools.items()},
         )
 
     def _require_options(self) -> None:
@@ -160,7 +196,9 @@ class Graph:
 
         also = ""
         try:
-            sdks.check(self.context, self.sdks, self.request.sdks, accepted=self.request.accepted_licenses)
+            sdks.check(
+                self.context, self.sdks, self.request.sdks, accepted=self.request.accepted_licenses
+            )
         except MissingError as missing:
             also = f"also {missing.brief}\n{missing.detail}"
         raise UsageError(

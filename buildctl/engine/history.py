@@ -23,12 +23,16 @@ class Entry(Record, frozen=True):
 
 def record(context: Context, plan: Plan, step_id: str) -> None:
     entry = _entry(plan, step_id, reasons(context, plan, step_id))
-    files.write(context.store.use("history", plan.work_name(step_id)), msgspec.msgpack.encode(entry))
+    files.write(
+        context.store.use("history", plan.work_name(step_id)), msgspec.msgpack.encode(entry)
+    )
 
 
 def last(context: Context, plan: Plan, step_id: str) -> Entry | None:
     try:
-        return msgspec.msgpack.decode(context.store.use("history", plan.work_name(step_id)).read_bytes(), type=Entry)
+        return msgspec.msgpack.decode(
+            context.store.use("history", plan.work_name(step_id)).read_bytes(), type=Entry
+        )
     except (FileNotFoundError, ValueError):
         return None
 
@@ -45,9 +49,15 @@ def reasons(context: Context, plan: Plan, step_id: str) -> list[str]:
     found = []
     for difference in differences.between(old.inputs, new.inputs):
         kind, _, name = difference.path.partition(".")
-        role = name.removesuffix(".digest") if kind == "local" else f"sdks.{name.removesuffix('.digest')}"
+        role = (
+            name.removesuffix(".digest")
+            if kind == "local"
+            else f"sdks.{name.removesuffix('.digest')}"
+        )
         if name.endswith(".digest") and role in old.contents and role in new.contents:
-            found += _changed_files(role, old.contents[role], new.contents[role]) or [f"{role} changed"]
+            found += _changed_files(role, old.contents[role], new.contents[role]) or [
+                f"{role} changed"
+            ]
         elif kind == "buildctl":
             found.append("buildctl itself changed")
         elif kind == "conda":
@@ -75,7 +85,9 @@ def _entry(plan: Plan, step_id: str, why: list[str]) -> Entry:
     }
     # The start of a digest tells a change just as well, and keeps the record of a large source small.
     contents = {
-        role: {name.encode(errors="replace").decode(): entry[:18] for name, entry in listing.items()}
+        role: {
+            name.encode(errors="replace").decode(): entry[:18] for name, entry in listing.items()
+        }
         for role, listing in listings.items()
     }
     return Entry(inputs, contents, why)

@@ -58,10 +58,14 @@ def _gather(loader: Loader, search: Sequence[Path]) -> dict[str, Path]:
             name = f"lib/{library}"
             if name in brought or name in loader.tree.regular or loader.anywhere(library):
                 continue
-            if platform.has(library) and not (library in _REPLACEABLE and too_new(file, library, platform)):
+            if platform.has(library) and not (
+                library in _REPLACEABLE and too_new(file, library, platform)
+            ):
                 continue
             # The toolchain's stub for a later Android would only hide that the device lacks the real library.
-            if library not in platform.libraries_since and (found := _find(library, search, platform)):
+            if library not in platform.libraries_since and (
+                found := _find(library, search, platform)
+            ):
                 brought[name] = found.path
                 queue.append(found)
     return dict(sorted(brought.items()))
@@ -70,7 +74,11 @@ def _gather(loader: Loader, search: Sequence[Path]) -> dict[str, Path]:
 def _find(library: str, search: Sequence[Path], platform: Platform) -> Elf | None:
     for folder in search:
         file = read(folder / library) if (folder / library).is_file() else None
-        if isinstance(file, Elf) and file.machine == platform.arch and file.system in ("", platform.os):
+        if (
+            isinstance(file, Elf)
+            and file.machine == platform.arch
+            and file.system in ("", platform.os)
+        ):
             return file
     return None
 
@@ -83,17 +91,30 @@ def _astray(loader: Loader, brought: dict[str, Path]) -> set[str]:
     names = {
         name
         for name, file in loader.files.items()
-        if not all(stays_inside(name, entry) for entry in [*file.runpath, *file.rpath]) or _by_path(loader, file)
+        if not all(stays_inside(name, entry) for entry in [*file.runpath, *file.rpath])
+        or _by_path(loader, file)
     }
     for start in loader.files.keys() - brought.keys():
-        names |= {link.file for link in loader.load(start) if not link.provider and loader.anywhere(link.library)}
+        names |= {
+            link.file
+            for link in loader.load(start)
+            if not link.provider and loader.anywhere(link.library)
+        }
     return names & loader.files.keys()
 
 
 def _by_path(loader: Loader, file: Elf) -> dict[str, str]:
     """A library without a SONAME is recorded under the path that the linker was given."""
-    names = {path: posixpath.basename(path) for path in file.needed if "/" in path and not is_relative(path)}
-    return {path: name for path, name in names.items() if loader.anywhere(name) or loader.platform.has(name)}
+    names = {
+        path: posixpath.basename(path)
+        for path in file.needed
+        if "/" in path and not is_relative(path)
+    }
+    return {
+        path: name
+        for path, name in names.items()
+        if loader.anywhere(name) or loader.platform.has(name)
+    }
 
 
 def _relink(loader: Loader, name: str, patchelf: Path) -> None:
@@ -101,8 +122,12 @@ def _relink(loader: Loader, name: str, patchelf: Path) -> None:
     places = filter(None, (loader.anywhere(posixpath.basename(needed)) for needed in file.needed))
     entries = [entry for entry in file.runpath or file.rpath if stays_inside(name, entry)]
     entries += [route(name, place) for place in places]
-    edits = [["--replace-needed", path, library] for path, library in _by_path(loader, file).items()]
-    edits.append(["--set-rpath", ":".join(dict.fromkeys(entries))] if entries else ["--remove-rpath"])
+    edits = [
+        ["--replace-needed", path, library] for path, library in _by_path(loader, file).items()
+    ]
+    edits.append(
+        ["--set-rpath", ":".join(dict.fromkeys(entries))] if entries else ["--remove-rpath"]
+    )
     page_size = str(max(file.alignment, loader.platform.page_size))
     # A copy, because the staged file may be a hard link to one in the build folder or the store.
     with files.replacing(file.path) as copy:

@@ -19,7 +19,9 @@ from buildctl.engine.results import Outcome, Result
 from buildctl.store.context import Context
 
 
-def make(context: Context, plan: Plan, step_id: str, done: Mapping[str, Result], pool: JobPool) -> Result:
+def make(
+    context: Context, plan: Plan, step_id: str, done: Mapping[str, Result], pool: JobPool
+) -> Result:
     """`done` has the result of each of the step's inputs."""
     step = plan.steps[step_id]
     needs = [done[each] for each in plan.closure(step.needs, tools=False)]
@@ -37,10 +39,14 @@ def make(context: Context, plan: Plan, step_id: str, done: Mapping[str, Result],
         nonlocal compiled
         with context.store.scratch() as scratch:
             packer = Packer(context, plan, step_id, done, scratch, path)
-            if pointer.is_file() and (earlier := results.find(context, pointer.read_text(errors="replace"))):
+            if pointer.is_file() and (
+                earlier := results.find(context, pointer.read_text(errors="replace"))
+            ):
                 outcome = _repack(packer, earlier, scratch / "tree")
             else:
-                bundles = Dependencies([each.archive for each in needs], {n: each.archive for n, each in tools.items()})
+                bundles = Dependencies(
+                    [each.archive for each in needs], {n: each.archive for n, each in tools.items()}
+                )
                 outcome, compiled = _build(packer, bundles, inputs, pool), True
                 files.write(pointer, step_id.encode())
         history.record(context, plan, step_id)
@@ -49,7 +55,9 @@ def make(context: Context, plan: Plan, step_id: str, done: Mapping[str, Result],
     return replace(results.ensure(context, step_id, write), compiled=compiled)
 
 
-def _build(packer: Packer, dependencies: Dependencies, inputs: dict[str, Any], pool: JobPool) -> Outcome:
+def _build(
+    packer: Packer, dependencies: Dependencies, inputs: dict[str, Any], pool: JobPool
+) -> Outcome:
     context, plan = packer.context, packer.plan
     step = plan.steps[packer.step_id]
     with (
@@ -59,8 +67,12 @@ def _build(packer: Packer, dependencies: Dependencies, inputs: dict[str, Any], p
         workspace = Workspace(context, step, plan.supplies, pool, root)
         workspace.task = task
         gathering.check_sdk_files(workspace)
-        staged = staging.stage(workspace, compiling.compile_step(workspace, dependencies, inputs), dependencies)
-        isolation = "bubblewrap" if workspace.is_sandboxed else os.environ.get("BUILDCTL_CONTAINER", "none")
+        staged = staging.stage(
+            workspace, compiling.compile_step(workspace, dependencies, inputs), dependencies
+        )
+        isolation = (
+            "bubblewrap" if workspace.is_sandboxed else os.environ.get("BUILDCTL_CONTAINER", "none")
+        )
         outcome = packer.pack(staged, isolation)
         context.store.discard(staged.tree if (root / "state").exists() else root)
         return outcome
@@ -68,4 +80,6 @@ def _build(packer: Packer, dependencies: Dependencies, inputs: dict[str, Any], p
 
 def _repack(packer: Packer, earlier: Result, tree: Path) -> Outcome:
     restricted, outcome = archive.unpack(earlier.archive, tree).restricted, earlier.outcome
-    return packer.pack(staging.Staged(tree, outcome.components, restricted, outcome.warnings), outcome.isolation)
+    return packer.pack(
+        staging.Staged(tree, outcome.components, restricted, outcome.warnings), outcome.isolation
+    )

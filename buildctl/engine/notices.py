@@ -13,17 +13,42 @@ from buildctl.engine.compiling import Built
 from buildctl.recipe.model import Source
 from buildctl.recipe.step import Step
 
-_LICENSE = re.compile(r"(?i)(licen[cs]e|copying|notice|copyright|unlicense)([-._][\w-]+)?(\.(txt|md|rst))?")
-_CODE = (".c", ".cc", ".cpp", ".h", ".py", ".sh", ".cmake", ".in", ".js", ".json", ".yaml", ".yml", ".html")
+_LICENSE = re.compile(
+    r"(?i)(licen[cs]e|copying|notice|copyright|unlicense)([-._][\w-]+)?(\.(txt|md|rst))?"
+)
+_CODE = (
+    ".c",
+    ".cc",
+    ".cpp",
+    ".h",
+    ".py",
+    ".sh",
+    ".cmake",
+    ".in",
+    ".js",
+    ".json",
+    ".yaml",
+    ".yml",
+    ".html",
+)
 _NOT_SHIPPED = ("test", "tests", "docs", "examples", "debian", ".github")
 
 
-def gather(workspace: Workspace, built: Built, from_runtime: list[str], tree: Path) -> list[Component]:
+def gather(
+    workspace: Workspace, built: Built, from_runtime: list[str], tree: Path
+) -> list[Component]:
     """Fill the bundle's licenses/ folder, and return the step's own components."""
     step = workspace.step
-    components = [part for name, source in step.recipe.sources.items() for part in _of_source(workspace, name, source)]
+    components = [
+        part
+        for name, source in step.recipe.sources.items()
+        for part in _of_source(workspace, name, source)
+    ]
     components += built.components
-    components += [Component(name, "sdk", pin.version, pin.license, pin.digest) for name, pin in step.sdks.items()]
+    components += [
+        Component(name, "sdk", pin.version, pin.license, pin.digest)
+        for name, pin in step.sdks.items()
+    ]
     components += [
         Component(Path(name).name, "toolchain", license=step.platform.toolchain.runtime_license)
         for name in from_runtime
@@ -47,9 +72,14 @@ def gather(workspace: Workspace, built: Built, from_runtime: list[str], tree: Pa
         (tree / LICENSES / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, tree / LICENSES / name)
     components = sorted(components, key=lambda part: (part.origin, part.name))
-    lines = [f"{part.name}: {part.license or 'no licence declared in the recipe'}\n" for part in components]
+    lines = [
+        f"{part.name}: {part.license or 'no licence declared in the recipe'}\n"
+        for part in components
+    ]
     (tree / LICENSES).mkdir(exist_ok=True)
-    (tree / LICENSES / "NOTICE.txt").write_text("".join([f"{step.recipe.name} was built from:\n\n", *lines]), "utf-8")
+    (tree / LICENSES / "NOTICE.txt").write_text(
+        "".join([f"{step.recipe.name} was built from:\n\n", *lines]), "utf-8"
+    )
     return components
 
 
@@ -66,9 +96,16 @@ def _of_source(workspace: Workspace, name: str, source: Source) -> Iterator[Comp
     recipe = workspace.step.recipe
     declared = source.license or (recipe.license if len(recipe.sources) == 1 else "")
     yield Component(
-        name, "source", source.version or source.tag, declared, local.digest if local else source.sha256, purl
+        name,
+        "source",
+        source.version or source.tag,
+        declared,
+        local.digest if local else source.sha256,
+        purl,
     )
-    yield from (Component(inner, "contained", license=terms) for inner, terms in source.contains.items())
+    yield from (
+        Component(inner, "contained", license=terms) for inner, terms in source.contains.items()
+    )
 
 
 def _linked_from_toolchain(step: Step) -> Iterator[Component]:
@@ -76,7 +113,14 @@ def _linked_from_toolchain(step: Step) -> Iterator[Component]:
     for package in step.conda.get("toolchain", []):
         name, version, _ = package.file.partition("/")[2].rsplit("-", 2)
         if name.startswith(("libgcc-devel", "libstdcxx-devel", "sysroot")):
-            yield Component(name, "toolchain", version, package.license, package.sha256, f"pkg:conda/{name}@{version}")
+            yield Component(
+                name,
+                "toolchain",
+                version,
+                package.license,
+                package.sha256,
+                f"pkg:conda/{name}@{version}",
+            )
 
 
 def _license_files(top: Path) -> Iterator[Path]:

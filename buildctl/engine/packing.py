@@ -19,14 +19,31 @@ class Packer:
     """Made before the build, so that it has its copies of the local inputs before the user edits them again."""
 
     def __init__(
-        self, context: Context, plan: Plan, step_id: str, done: Mapping[str, Result], scratch: Path, path: Path
+        self,
+        context: Context,
+        plan: Plan,
+        step_id: str,
+        done: Mapping[str, Result],
+        scratch: Path,
+        path: Path,
     ) -> None:
-        self.context, self.plan, self.step_id, self.done, self.path = context, plan, step_id, done, path
+        self.context, self.plan, self.step_id, self.done, self.path = (
+            context,
+            plan,
+            step_id,
+            done,
+            path,
+        )
         self.started = time.time()
         self.steps = {each: plan.steps[each] for each in plan.closure([step_id], tools=True)}
         self.carried = scratch / CARRIED
         self.carried.mkdir()
-        for digest in {local.digest for step in self.steps.values() for local in step.local.values() if local.carried}:
+        for digest in {
+            local.digest
+            for step in self.steps.values()
+            for local in step.local.values()
+            if local.carried
+        }:
             self._carry(plan.supplies.trees[digest], self.carried / digest)
 
     def pack(self, staged: Staged, isolation: str) -> Outcome:
@@ -34,7 +51,11 @@ class Packer:
         components = list(staged.components)
         for each in step.needs:
             recipe, result = self.steps[each].recipe, self.done[each]
-            components.append(Component(recipe.name, "recipe", recipe.version, recipe.license, result.outcome.sha256))
+            components.append(
+                Component(
+                    recipe.name, "recipe", recipe.version, recipe.license, result.outcome.sha256
+                )
+            )
             components += archive.read_manifest(result.archive).components
         components = list(dict.fromkeys(components))
         files.remove(tree / CARRIED)
@@ -48,7 +69,9 @@ class Packer:
             version=step.recipe.version,
             platform=step.platform.name,
             build=step,
-            dependencies={each: other for each, other in self.steps.items() if each != self.step_id},
+            dependencies={
+                each: other for each, other in self.steps.items() if each != self.step_id
+            },
             components=components,
             restricted=staged.restricted,
             files=described | {SBOM: File(digests.of_bytes(content), len(content))},

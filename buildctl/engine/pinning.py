@@ -23,28 +23,45 @@ from buildctl.recipe.step import CondaPackage, Local, PypiFile, Step
 from buildctl.recipe.text import place_of, placed
 from buildctl.store.context import Context
 
-_REMOTE = {"url": "", "mirrors": [], "pypi": "", "file": "", "sha256": "", "git": "", "tag": "", "commit": ""}
+_REMOTE = {
+    "url": "",
+    "mirrors": [],
+    "pypi": "",
+    "file": "",
+    "sha256": "",
+    "git": "",
+    "tag": "",
+    "commit": "",
+}
 
 
 class Pinner:
-    def __init__(self, context: Context, request: Request, graph: Graph, update_lock: bool | None) -> None:
+    def __init__(
+        self, context: Context, request: Request, graph: Graph, update_lock: bool | None
+    ) -> None:
         self.context, self.graph, self.update_lock = context, graph, update_lock
         self.supplies = Supplies()
         self._locks: dict[Path, Lock] = {}
         self._scanned: dict[Path, Tree] = {}
         self._toolchains: dict[str, tuple[dict[str, Any], dict[str, Local]]] = {}
         # Local paths are looked at before any SDK is, because a wrong call goes before a missing thing.
-        self._given = {name: local.locate(path, context.project) for name, path in request.sources.items()}
+        self._given = {
+            name: local.locate(path, context.project) for name, path in request.sources.items()
+        }
         for resolved in (node.resolved for node in graph.nodes.values()):
             for name, source in resolved.recipe.sources.items():
-                for path in filter(None, ["" if name in self._given else source.path, *source.patches]):
+                for path in filter(
+                    None, ["" if name in self._given else source.path, *source.patches]
+                ):
                     local.locate(path, resolved.file.parent)
         self._sdks = {}
         if update_lock is None and (graph.sdks or request.sdks):
             from buildctl.inputs import sdks
 
             locate = request.locate_sdks or sdks.locate
-            self._sdks = locate(context, graph.sdks, request.sdks, accepted=request.accepted_licenses)
+            self._sdks = locate(
+                context, graph.sdks, request.sdks, accepted=request.accepted_licenses
+            )
             self.supplies.sdks.update({sdk.pin.digest: sdk for sdk in self._sdks.values()})
 
     def pin(self, resolved: Resolved, needs: list[str], tools: dict[str, str]) -> Step:
@@ -52,8 +69,14 @@ class Pinner:
         platform, roles = self._platform(resolved.platform)
         recipe = replace(
             recipe,
-            sources={name: self._source(name, each, folder, pins, roles) for name, each in recipe.sources.items()},
-            bundle={to: self._origin(origin, folder, roles) for to, origin in sorted(recipe.bundle.items())},
+            sources={
+                name: self._source(name, each, folder, pins, roles)
+                for name, each in recipe.sources.items()
+            },
+            bundle={
+                to: self._origin(origin, folder, roles)
+                for to, origin in sorted(recipe.bundle.items())
+            },
             needs=[],
             tools={},
         )
@@ -69,8 +92,14 @@ class Pinner:
             host=HOST,
             local=roles,
             conda=packages,
-            pypi=_wheels(pins, recipe.packages.pypi, packages["packages"]) if recipe.packages.pypi else [],
-            sdks={name: self._sdks[name].pin for name in [*platform.toolchain.sdks, *recipe.sdks] if self._sdks},
+            pypi=_wheels(pins, recipe.packages.pypi, packages["packages"])
+            if recipe.packages.pypi
+            else [],
+            sdks={
+                name: self._sdks[name].pin
+                for name in [*platform.toolchain.sdks, *recipe.sdks]
+                if self._sdks
+            },
             conan_lock=conan_lock,
             needs=needs,
             tools=tools,
@@ -104,11 +133,15 @@ class Pinner:
             carried=carry and local.may_be_carried(tree),
         )
 
-    def _source(self, name: str, source: Source, folder: Path, pins: Lock, roles: dict[str, Local]) -> Source:
+    def _source(
+        self, name: str, source: Source, folder: Path, pins: Lock, roles: dict[str, Local]
+    ) -> Source:
         for number, patch in enumerate(source.patches):
             roles[f"patches.{name}.{number}"] = self._supply(self._scan(patch, folder), carry=True)
             if roles[f"patches.{name}.{number}"].kind != "file":
-                raise UsageError(f"the patch {patch} is a folder", place=place_of(patch), remedy="list its files")
+                raise UsageError(
+                    f"the patch {patch} is a folder", place=place_of(patch), remedy="list its files"
+                )
         source = replace(source, patches=list(map(_file_name, source.patches)))
         if name not in self._given and not source.path:
             from buildctl.inputs import sources
@@ -116,7 +149,9 @@ class Pinner:
             return sources.pin(pins, source, folder, self.supplies)
         tree = self._scan(self._given.get(name, source.path), folder)
         is_the_recipes = name not in self._given and tree.root.is_relative_to(folder)
-        roles[f"sources.{name}"] = self._supply(tree, carry=is_the_recipes and not source.private and not tree.outside)
+        roles[f"sources.{name}"] = self._supply(
+            tree, carry=is_the_recipes and not source.private and not tree.outside
+        )
         version = "" if name in self._given else source.version
         return replace(source, path="", submodules=None, version=version, **_REMOTE)
 
@@ -144,11 +179,16 @@ class Pinner:
         locked = conan.pin(pins, wanted, platform, paths.get("index"), paths.get("conanfile"))
         remotes = {name: self.supplies.publish(url) for name, url in wanted.remotes.items()}
         public = replace(
-            wanted, index=_file_name(wanted.index), conanfile=_file_name(wanted.conanfile), remotes=remotes
+            wanted,
+            index=_file_name(wanted.index),
+            conanfile=_file_name(wanted.conanfile),
+            remotes=remotes,
         )
         return replace(recipe, conan=public), locked
 
-    def _conda(self, recipe: Recipe, platform: Platform, pins: Lock) -> dict[str, list[CondaPackage]]:
+    def _conda(
+        self, recipe: Recipe, platform: Platform, pins: Lock
+    ) -> dict[str, list[CondaPackage]]:
         is_emulated = platform.family == "linux-aarch64" and platform.arch != HOST
         wanted = {
             "toolchain": platform.toolchain.conda,
@@ -181,12 +221,20 @@ class Pinner:
             )
         for pattern in toolchain.folders:
             if not (paths := sorted(glob(pattern))):  # noqa: PTH207
-                raise UsageError(f"there is nothing at {pattern}", place=place_of(pattern), remedy="check the path")
+                raise UsageError(
+                    f"there is nothing at {pattern}",
+                    place=place_of(pattern),
+                    remedy="check the path",
+                )
             for path in map(Path, paths):
                 tree, role = trees.scan(self.context, path), f"folders.{len(roles)}"
                 # A program goes on PATH under the name that was given, which is often a link's.
-                roles[role] = replace(self._supply(tree, carry=False), name=path.name if tree.is_file else "")
-                if not file.startswith("$(") and (real := Path(file).resolve()).is_relative_to(tree.root):
+                roles[role] = replace(
+                    self._supply(tree, carry=False), name=path.name if tree.is_file else ""
+                )
+                if not file.startswith("$(") and (real := Path(file).resolve()).is_relative_to(
+                    tree.root
+                ):
                     file = f"$({role})/{real.relative_to(tree.root)}"
         if not file.startswith("$("):
             roles["toolchain"] = self._supply(self._toolchain_files(Path(file)), carry=True)
@@ -199,16 +247,25 @@ class Pinner:
         for each in named:
             text = each.read_text(errors="replace")
             beside = sorted(path for path in file.parent.glob("*.cmake") if path not in named)
-            named += [path for path in beside if re.search(rf"(?<![\w.-]){re.escape(path.name)}", text)]
+            named += [
+                path for path in beside if re.search(rf"(?<![\w.-]){re.escape(path.name)}", text)
+            ]
         scans = {path.name: trees.scan(self.context, path) for path in named}
         entries = {name: f"f:{tree.digest}" for name, tree in scans.items()}
-        return replace(scans[file.name], root=file.parent, entries=entries, size=sum(t.size for t in scans.values()))
+        return replace(
+            scans[file.name],
+            root=file.parent,
+            entries=entries,
+            size=sum(t.size for t in scans.values()),
+        )
 
 
 def _wheels(pins: Lock, wanted: list[str], packages: list[CondaPackage]) -> list[PypiFile]:
     from buildctl.inputs import pypi
 
-    python = next(found[1] for each in packages if (found := re.match(r".*/python-(\d+\.\d+)\.", each.file)))
+    python = next(
+        found[1] for each in packages if (found := re.match(r".*/python-(\d+\.\d+)\.", each.file))
+    )
     return [pypi.pin_wheel(pins, each, python, HOST) for each in wanted]
 
 
@@ -218,7 +275,9 @@ def installed_version(package: str) -> str:
     spec = find_spec(package)
     assert spec and spec.origin
     beside = os.listdir(Path(spec.origin).parent.parent)  # noqa: PTH208
-    record = max(name for name in beside if name.startswith(f"{package}-") and name.endswith(".dist-info"))
+    record = max(
+        name for name in beside if name.startswith(f"{package}-") and name.endswith(".dist-info")
+    )
     return record.removesuffix(".dist-info").partition("-")[2]
 
 

@@ -28,7 +28,11 @@ class Plan(Struct, frozen=True):
         queue = list(found)
         for each in queue:
             step = self.steps[each]
-            fresh = [other for other in (step.dependencies if tools else step.needs) if other not in found]
+            fresh = [
+                other
+                for other in (step.dependencies if tools else step.needs)
+                if other not in found
+            ]
             found.update(dict.fromkeys(fresh))
             queue += fresh
         return list(found)
@@ -50,7 +54,11 @@ def plan(context: Context, request: Request, *, update_lock: bool | None = None)
     ids: dict[Key, str] = {}
     result = Plan({}, [], pinner.supplies)
     for key, node in graph.nodes.items():
-        step = pinner.pin(node.resolved, [ids[each] for each in node.needs], {n: ids[k] for n, k in node.tools.items()})
+        step = pinner.pin(
+            node.resolved,
+            [ids[each] for each in node.needs],
+            {n: ids[k] for n, k in node.tools.items()},
+        )
         ids[key] = step.id
         result.steps[ids[key]], result.files[ids[key]] = step, node.resolved.file
     pinner.save()
@@ -58,5 +66,8 @@ def plan(context: Context, request: Request, *, update_lock: bool | None = None)
     titles: dict[str, str] = {}
     for each in result.wanted:
         if titles.setdefault(title := result.steps[each].title, each) != each:
-            raise UsageError(f"two different builds would both be called {title}", remedy="build them in two calls")
+            raise UsageError(
+                f"two different builds would both be called {title}",
+                remedy="build them in two calls",
+            )
     return result

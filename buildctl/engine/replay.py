@@ -21,11 +21,19 @@ from buildctl.store.context import Context
 
 
 def plan(
-    context: Context, steps: dict[str, Step], bundle: Path, sources: Mapping[str, Path], sdk_paths: Mapping[str, Path]
+    context: Context,
+    steps: dict[str, Step],
+    bundle: Path,
+    sources: Mapping[str, Path],
+    sdk_paths: Mapping[str, Path],
 ) -> Plan:
     """`bundle` is an unpacked copy. All that is missing is named in one error."""
     supplies = Supplies()
-    wanted = {each.digest: (_name(role), each) for step in steps.values() for role, each in step.local.items()}
+    wanted = {
+        each.digest: (_name(role), each)
+        for step in steps.values()
+        for role, each in step.local.items()
+    }
     remote = [
         (name, source)
         for step in steps.values()
@@ -34,13 +42,22 @@ def plan(
     ]
     pins = {(name, pin) for step in steps.values() for name, pin in step.sdks.items()}
     for name in sdk_paths.keys() - (known := {name for name, _ in pins}):
-        raise UsageError(f"--sdk names `{name}`, which the bundle was not built with", remedy=suggest(name, known))
+        raise UsageError(
+            f"--sdk names `{name}`, which the bundle was not built with",
+            remedy=suggest(name, known),
+        )
     given = {name: _scans(context, path) for name, path in sources.items()}
-    supplies.trees.update({tree.digest: tree for scans in given.values() for tree in scans if tree.digest in wanted})
-    known = {_name(role) for step in steps.values() for role in step.local} | {name for name, _ in remote}
+    supplies.trees.update(
+        {tree.digest: tree for scans in given.values() for tree in scans if tree.digest in wanted}
+    )
+    known = {_name(role) for step in steps.values() for role in step.local} | {
+        name for name, _ in remote
+    }
     for name, scans in given.items():
         if name not in known and not any(tree.digest in wanted for tree in scans):
-            raise UsageError(f"--source names `{name}`, which is no source here", remedy=suggest(name, known))
+            raise UsageError(
+                f"--source names `{name}`, which is no source here", remedy=suggest(name, known)
+            )
     missing = []
     for digest, (name, each) in wanted.items():
         if digest in supplies.trees:
@@ -54,7 +71,9 @@ def plan(
     for name, pin in sorted(pins, key=lambda pair: pair[0]):
         missing += _sdk(context, supplies, name, pin, sdk_paths)
     if missing:
-        raise MissingError("the bundle does not carry all that it was built from", detail="\n".join(missing))
+        raise MissingError(
+            "the bundle does not carry all that it was built from", detail="\n".join(missing)
+        )
     return Plan(steps, [next(reversed(steps))], supplies)
 
 
@@ -62,7 +81,11 @@ def describe_sdks(context: Context, steps: Mapping[str, Step], project: Path) ->
     """The context with `project` in the place of the user's, where SDKs that it does not describe are plain folders."""
     described = sdk.described(context.project)
     for name in {name for step in steps.values() for name in step.sdks}:
-        content = described[name].read_bytes() if name in described else f"schema: 1\ntitle: {name}\n".encode()
+        content = (
+            described[name].read_bytes()
+            if name in described
+            else f"schema: 1\ntitle: {name}\n".encode()
+        )
         files.write(project / "toolchains/sdks" / f"{name}.yaml", content)
     return replace(context, project=project)
 
@@ -93,7 +116,11 @@ def _carried(context: Context, path: Path, wanted: Local) -> Tree:
         empty = os.fsdecode(listed.read_bytes()).split("\0")
         links = {Path(name) for name, entry in tree.entries.items() if entry.startswith("l:")}
         inner = [name for name in empty if name and not {"/", ".."} & set(Path(name).parts)]
-        inner = [name for name in inner if name not in tree.entries and links.isdisjoint(Path(name).parents)]
+        inner = [
+            name
+            for name in inner
+            if name not in tree.entries and links.isdisjoint(Path(name).parents)
+        ]
         tree = replace(tree, entries=tree.entries | dict.fromkeys(inner, "d:"))
     if tree.digest != wanted.digest or tree.is_file != (wanted.kind == "file"):
         raise BuildctlError(
@@ -103,7 +130,9 @@ def _carried(context: Context, path: Path, wanted: Local) -> Tree:
     return tree
 
 
-def _remote(context: Context, supplies: Supplies, name: str, source: Source, given: list[Tree] | None) -> Iterator[str]:
+def _remote(
+    context: Context, supplies: Supplies, name: str, source: Source, given: list[Tree] | None
+) -> Iterator[str]:
     """A pinned source is downloaded, unless the user has the very file, or a repository with the commit."""
     if given and source.git:
         supplies.addresses[f"{source.git} {source.commit}"] = str(given[0].root)
@@ -114,16 +143,22 @@ def _remote(context: Context, supplies: Supplies, name: str, source: Source, giv
     elif source.git and ":" not in source.git.partition("/")[0]:
         # It was a repository on the builder's machine.
         try:
-            git.checkout(replace(context, offline=True), source.git, source.commit, source.submodules)
+            git.checkout(
+                replace(context, offline=True), source.git, source.commit, source.submodules
+            )
         except MissingError:
             yield _wanted(name, f"a git repository with commit {source.commit}", None)
 
 
-def _sdk(context: Context, supplies: Supplies, name: str, pin: SdkPin, paths: Mapping[str, Path]) -> Iterator[str]:
+def _sdk(
+    context: Context, supplies: Supplies, name: str, pin: SdkPin, paths: Mapping[str, Path]
+) -> Iterator[str]:
     instead = ""
     with suppress(MissingError):
         version = "" if name in paths else pin.version
-        found = sdks.locate(context, [(name, version)], {name: paths[name]} if name in paths else {})[name]
+        found = sdks.locate(
+            context, [(name, version)], {name: paths[name]} if name in paths else {}
+        )[name]
         if found.pin.digest == pin.digest:
             supplies.sdks[pin.digest] = replace(found, pin=pin)
             return
@@ -134,4 +169,6 @@ def _sdk(context: Context, supplies: Supplies, name: str, pin: SdkPin, paths: Ma
 
 
 def _identity(pin: SdkPin) -> str:
-    return f"version {pin.version} and digest {pin.digest}" if pin.version else f"digest {pin.digest}"
+    return (
+        f"version {pin.version} and digest {pin.digest}" if pin.version else f"digest {pin.digest}"
+    )

@@ -15,7 +15,16 @@ from buildctl.store.context import Context
 
 ARCHIVE = "bundle.tar.zst"
 _RECORD = "result.json"
-_LAYERS_THAT_MAKE_BYTES = ("audit", "builders", "bundle", "core", "engine", "inputs", "isolation", "recipe")
+_LAYERS_THAT_MAKE_BYTES = (
+    "audit",
+    "builders",
+    "bundle",
+    "core",
+    "engine",
+    "inputs",
+    "isolation",
+    "recipe",
+)
 
 
 class Outcome(Record, frozen=True, kw_only=True):
@@ -65,14 +74,20 @@ def ensure(context: Context, step_id: str, make: Callable[[Path], Outcome]) -> R
         made.append(make(entry / ARCHIVE))
         (entry / _RECORD).write_bytes(documents.pretty(made[0]))
 
-    entry = context.store.ensure("results", key(step_id), create, lambda entry: _read(entry) is not None)
+    entry = context.store.ensure(
+        "results", key(step_id), create, lambda entry: _read(entry) is not None
+    )
     return Result(entry / ARCHIVE, made[0] if made else _outcome(entry))
 
 
 def _read(entry: Path) -> Result | None:
     try:
         outcome = _outcome(entry)
-        return Result(entry / ARCHIVE, outcome) if digests.of_file(entry / ARCHIVE) == outcome.sha256 else None
+        return (
+            Result(entry / ARCHIVE, outcome)
+            if digests.of_file(entry / ARCHIVE) == outcome.sha256
+            else None
+        )
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         return None
 

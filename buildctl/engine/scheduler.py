@@ -45,7 +45,9 @@ def run(
     try:
         while order.is_active():
             for name in order.get_ready():
-                future = fetchers.submit(work[name]) if name in work else builders.submit(build, name)
+                future = (
+                    fetchers.submit(work[name]) if name in work else builders.submit(build, name)
+                )
                 names[future] = name
                 future.add_done_callback(finished.put)
             (future := finished.get()).result()
@@ -63,7 +65,9 @@ def run(
 def fetch(context: Context, plan: Plan, step_ids: Iterable[str]) -> None:
     """Only the downloads, for steps that something else will build."""
     work = {
-        name: job for each in step_ids for name, job in fetching.jobs(context, plan.steps[each], plan.supplies).items()
+        name: job
+        for each in step_ids
+        for name, job in fetching.jobs(context, plan.steps[each], plan.supplies).items()
     }
     fetchers = ThreadPoolExecutor(fetching.PARALLEL)
     try:

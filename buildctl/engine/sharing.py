@@ -37,13 +37,20 @@ class Shared:
         from buildctl.remotes.cache import Cache
 
         given = self.settings
-        return Cache(given.url, self.context, read_only=given.read_only, allow_restricted=given.allow_restricted)
+        return Cache(
+            given.url,
+            self.context,
+            read_only=given.read_only,
+            allow_restricted=given.allow_restricted,
+        )
 
     def get(self, step_id: str) -> Result | None:
         from buildctl.bundle import archive
 
         with self.context.store.scratch() as scratch:
-            if not (pointer := self.cache.get(results.key(step_id), path := scratch / results.ARCHIVE)):
+            if not (
+                pointer := self.cache.get(results.key(step_id), path := scratch / results.ARCHIVE)
+            ):
                 return None
             try:
                 manifest = archive.verify(path)
@@ -51,7 +58,9 @@ class Shared:
                     raise BuildctlError(f"it holds {manifest.build.title}, built from other inputs")
             except BuildctlError as error:
                 reason = error.brief.replace(str(path), "it")
-                self.context.reporter.warn(f"the cache has a wrong entry, which is passed over: {reason}")
+                self.context.reporter.warn(
+                    f"the cache has a wrong entry, which is passed over: {reason}"
+                )
                 return None
 
             def adopt(destination: Path) -> Outcome:
@@ -59,8 +68,12 @@ class Shared:
                 return Outcome(
                     sha256=digests.of_file(path.rename(destination)),
                     payload=manifest.payload_digest,
-                    components=list(takewhile(lambda part: part.origin != "recipe", manifest.components)),
-                    warnings=["\n".join(map(printable, each.split("\n"))) for each in pointer.warnings],
+                    components=list(
+                        takewhile(lambda part: part.origin != "recipe", manifest.components)
+                    ),
+                    warnings=[
+                        "\n".join(map(printable, each.split("\n"))) for each in pointer.warnings
+                    ],
                     isolation=f"unknown: taken from the cache {self.cache.remote.url}",
                     started=0,
                     finished=0,
@@ -78,11 +91,17 @@ class Shared:
             if self._is_remembered(step_id, result.outcome.sha256):
                 return True
             if self._is_remembered("slow"):
-                self.context.reporter.note("the cache did not answer a few minutes ago, so it is not tried again yet")
+                self.context.reporter.note(
+                    "the cache did not answer a few minutes ago, so it is not tried again yet"
+                )
                 return False
         from buildctl.bundle import archive
 
-        manifest, cache, started = archive.read_manifest(result.archive), self.cache, time.monotonic()
+        manifest, cache, started = (
+            archive.read_manifest(result.archive),
+            self.cache,
+            time.monotonic(),
+        )
         if cache.put(results.key(step_id), result.archive, manifest, result.outcome.warnings):
             self.seen(step_id, result.outcome.sha256)
             return True

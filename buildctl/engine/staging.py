@@ -44,8 +44,12 @@ def stage(workspace: Workspace, built: Built, dependencies: Dependencies) -> Sta
     from_runtime = [name for name, origin in brought.items() if origin.parent in runtime]
     components = notices.gather(workspace, built, from_runtime, tree)
     restricted = _restricted(workspace, tree, origins, from_runtime, dependencies.restricted())
-    findings = check_tree(tree, step.platform, step.recipe, build_paths=[*map(str, workspace.prefixes)])
-    if errors := [_located(workspace, each, origins) for each in findings if each.severity == "error"]:
+    findings = check_tree(
+        tree, step.platform, step.recipe, build_paths=[*map(str, workspace.prefixes)]
+    )
+    if errors := [
+        _located(workspace, each, origins) for each in findings if each.severity == "error"
+    ]:
         brief, *detail = "\n".join(errors[:20]).splitlines()
         raise BuildctlError(brief, detail="\n".join(line.removeprefix("  ") for line in detail))
     return Staged(tree, components, restricted, list(map(str, findings)))
@@ -53,7 +57,12 @@ def stage(workspace: Workspace, built: Built, dependencies: Dependencies) -> Sta
 
 def _library_folders(workspace: Workspace, *tops: str) -> list[Path]:
     walks = (sorted(os.walk(workspace.root / top)) for top in tops)
-    return [Path(folder) for walk in walks for folder, _, names in walk if any(".so" in name for name in names)]
+    return [
+        Path(folder)
+        for walk in walks
+        for folder, _, names in walk
+        if any(".so" in name for name in names)
+    ]
 
 
 def _restricted(
@@ -65,7 +74,9 @@ def _restricted(
         return []
     from buildctl.inputs import sdks
 
-    found = {name: {file.sha256} for name, file in archive.describe(tree).items() if is_payload(name)}
+    found = {
+        name: {file.sha256} for name, file in archive.describe(tree).items() if is_payload(name)
+    }
     for name, (origin, _) in origins.items():
         # It may have been given another RUNPATH on its way.
         if name not in from_runtime and origin.is_file():
@@ -88,5 +99,8 @@ def _located(workspace: Workspace, finding: Finding, origins: Origins) -> str:
         return str(finding)
     cause, _, remedy = str(finding).partition("\n")
     known = [(name, path) for name, path in workspace.paths.items() if origin.is_relative_to(path)]
-    shown = next((f"$({name})/{origin.relative_to(path)}" for name, path in known if origin != Path(path)), origin.name)
+    shown = next(
+        (f"$({name})/{origin.relative_to(path)}" for name, path in known if origin != Path(path)),
+        origin.name,
+    )
     return f"{cause}\n  it was copied from {shown} by {place}\n{remedy}"

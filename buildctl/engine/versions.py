@@ -10,7 +10,9 @@ from buildctl.recipe.step import Step
 def differing(steps: Iterable[Step]) -> list[str]:
     """A line for each difference."""
     steps = list(steps)
-    lines = [f"the machine is {HOST}, not {host}" for host in {step.host for step in steps} - {HOST}]
+    lines = [
+        f"the machine is {HOST}, not {host}" for host in {step.host for step in steps} - {HOST}
+    ]
     for name, wanted in sorted({pair for step in steps for pair in step.versions.items()}):
         if (found := _installed(name)) != wanted:
             lines.append(f"{name} is {found}, not {wanted}")

@@ -35,7 +35,9 @@ def steps_of(manifest: Manifest, name: str) -> dict[str, Step]:
             _check(step)
             # An id covers those of the dependencies, so this rules out cycles too.
             if step.id != step_id or not steps.keys() >= set(step.dependencies):
-                raise UsageError(f"the dependencies of {manifest.build.title} are not those that it lists")
+                raise UsageError(
+                    f"the dependencies of {manifest.build.title} are not those that it lists"
+                )
     except UsageError as error:
         raise BuildctlError(
             f"the manifest of {name} is not one that this buildctl would write: {error.brief}",
@@ -43,7 +45,9 @@ def steps_of(manifest: Manifest, name: str) -> dict[str, Step]:
         ) from error
     order = TopologicalSorter({step_id: step.dependencies for step_id, step in steps.items()})
     own = manifest.build.id
-    return {step_id: steps[step_id] for step_id in order.static_order() if step_id != own} | {own: manifest.build}
+    return {step_id: steps[step_id] for step_id in order.static_order() if step_id != own} | {
+        own: manifest.build
+    }
 
 
 def _check(step: Step) -> None:
@@ -55,30 +59,64 @@ def _check(step: Step) -> None:
             if not re.fullmatch(_FORMS[form], value, re.ASCII):
                 raise UsageError(f"{value[:200]!r} is no {form}")
     recipe = step.recipe
-    if stray := [source.path for source in recipe.sources.values() if source.path] + step.platform.toolchain.folders:
+    if (
+        stray := [source.path for source in recipe.sources.values() if source.path]
+        + step.platform.toolchain.folders
+    ):
         raise UsageError(f"it names the path {stray[0]!r}")
-    local = {name: replace(s, path=".") for name, s in recipe.sources.items() if f"sources.{name}" in step.local}
+    local = {
+        name: replace(s, path=".")
+        for name, s in recipe.sources.items()
+        if f"sources.{name}" in step.local
+    }
     rules.check(replace(recipe, sources=recipe.sources | local), "")
     for name in _roles(step):
         if name not in step.local:
             raise UsageError(f"it lacks {name}")
-    if not step.conda.keys() >= {"host", "tools"} or sorted(step.stages) != sorted(recipe.cmake.stages):
+    if not step.conda.keys() >= {"host", "tools"} or sorted(step.stages) != sorted(
+        recipe.cmake.stages
+    ):
         raise UsageError("its tools or its stages are incomplete")
 
 
 def _texts(step: Step) -> Iterator[tuple[str, Iterable[str]]]:
     """Whatever becomes a path or a program's argument, and is plain text in the model."""
-    remote: list[Source] = [s for name, s in step.recipe.sources.items() if f"sources.{name}" not in step.local]
+    remote: list[Source] = [
+        s for name, s in step.recipe.sources.items() if f"sources.{name}" not in step.local
+    ]
     packages = [package for group in step.conda.values() for package in group]
-    yield "name", [step.host, *step.recipe.sources, *step.stages, *step.tools, *step.sdks, *step.conda, *step.versions]
+    yield (
+        "name",
+        [
+            step.host,
+            *step.recipe.sources,
+            *step.stages,
+            *step.tools,
+            *step.sdks,
+            *step.conda,
+            *step.versions,
+        ],
+    )
     yield "role", step.local
-    yield "digest", [each.digest for each in step.local.values()] + [pin.digest for pin in step.sdks.values()]
+    yield (
+        "digest",
+        [each.digest for each in step.local.values()] + [pin.digest for pin in step.sdks.values()],
+    )
     yield "digest", [each.sha256 for each in packages] + [each.sha256 for each in step.pypi]
     yield "digest", [source.sha256 for source in remote if not source.git]
     yield "commit", [source.commit for source in remote if source.git]
     yield "git address", [source.git for source in remote if source.git]
-    yield "file name", [step.title, *(each.name for each in step.local.values() if each.name or each.kind == "file")]
-    yield "file name", [each.file for each in step.pypi] + [source.file for source in remote if source.pypi]
+    yield (
+        "file name",
+        [
+            step.title,
+            *(each.name for each in step.local.values() if each.name or each.kind == "file"),
+        ],
+    )
+    yield (
+        "file name",
+        [each.file for each in step.pypi] + [source.file for source in remote if source.pypi],
+    )
     yield "conda package", [each.file for each in packages]
     yield "look-up", step.recipe.bundle.values()
     yield "toolchain file", [step.platform.toolchain.file]

@@ -44,7 +44,9 @@ def environment(context: Context, specs: Sequence[str], title: str, arch: str = 
 
 def location(context: Context, packages: Sequence[CondaPackage]) -> Path:
     # gcc finds its headers by its real path, which is the one that prefix maps must name.
-    return context.store.use("conda", digests.of_data([package.sha256 for package in packages])[:16]).resolve()
+    return context.store.use(
+        "conda", digests.of_data([package.sha256 for package in packages])[:16]
+    ).resolve()
 
 
 def is_installed(context: Context, packages: Sequence[CondaPackage]) -> bool:

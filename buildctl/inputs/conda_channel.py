@@ -27,13 +27,19 @@ def solve(context: Context, specs: Sequence[str], subdir: str) -> list[CondaPack
     sysroots = re.findall(r"sysroot_\S+ +[=>]*(\d+\.\d+)", " ".join(specs))
     glibc = {"__glibc": max([_MACHINE["__glibc"], *sysroots], key=version_key)}
     machine = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
         for name, version in (_MACHINE | glibc).items()
     ]
-    gateway = rattler.Gateway(cache_dir=context.store.use("index", CHANNEL), client=_client(_SECONDS_FOR_AN_INDEX))
+    gateway = rattler.Gateway(
+        cache_dir=context.store.use("index", CHANNEL), client=_client(_SECONDS_FOR_AN_INDEX)
+    )
     subdirs = [rattler.Subdir(subdir), rattler.Subdir("noarch")]
     try:
-        records = asyncio.run(rattler.solve([CHANNEL], [*map(str, specs)], gateway, subdirs, virtual_packages=machine))
+        records = asyncio.run(
+            rattler.solve([CHANNEL], [*map(str, specs)], gateway, subdirs, virtual_packages=machine)
+        )
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as cause:
         raise UsageError(
             f"{CHANNEL} has no {', '.join(specs)} for {subdir}",
@@ -56,7 +62,10 @@ def solve(context: Context, specs: Sequence[str], subdir: str) -> list[CondaPack
 
 
 def install(context: Context, packages: Sequence[CondaPackage], prefix: Path, title: str) -> None:
-    with context.store.scratch() as cache, context.reporter.task(f"install {title}", in_bytes=True) as task:
+    with (
+        context.store.scratch() as cache,
+        context.reporter.task(f"install {title}", in_bytes=True) as task,
+    ):
         try:
             asyncio.run(_install(packages, prefix, cache, task))
         except TimeoutError as cause:
@@ -69,7 +78,9 @@ def install(context: Context, packages: Sequence[CondaPackage], prefix: Path, ti
                     remedy="check your mirror, and that nobody edited buildctl.lock",
                 ) from cause
             if "No space left" in str(cause):
-                raise BuildctlError(f"the disk is full: cannot install {title}", remedy="free some space") from cause
+                raise BuildctlError(
+                    f"the disk is full: cannot install {title}", remedy="free some space"
+                ) from cause
             raise _unreachable(f"download {title} from {CHANNEL}", cause) from cause
 
 
@@ -77,7 +88,9 @@ async def _install(packages: Sequence[CondaPackage], prefix: Path, cache: Path, 
     """rattler can limit only a download's whole time, which would cut off a slow line. This watches for silence."""
     progress = _Progress(task, sum(package.size for package in packages))  # type: ignore[abstract]
     records = [_record(package) for package in packages]
-    work = asyncio.create_task(rattler.install(records, prefix, cache, client=_client(), reporter=progress))
+    work = asyncio.create_task(
+        rattler.install(records, prefix, cache, client=_client(), reporter=progress)
+    )
     before = 0
     while not (await asyncio.wait([work], timeout=http.TIMEOUT[1]))[0]:
         if before == (before := sum(progress.received.values())) < progress.total:
@@ -109,7 +122,9 @@ def _client(timeout: int | None = None) -> rattler.Client:
 
 def _unreachable(what: str, cause: Exception) -> MissingError:
     return MissingError(
-        f"cannot {what}", detail=str(cause), remedy="check the network and your proxy settings, then run again"
+        f"cannot {what}",
+        detail=str(cause),
+        remedy="check the network and your proxy settings, then run again",
     )
 
 

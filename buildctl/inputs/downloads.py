@@ -18,7 +18,11 @@ def fetch(context: Context, urls: Sequence[str], sha256: str) -> Path:
 
 
 def fetch_found(
-    context: Context, name: str, sha256: str, find: Callable[[], Sequence[str]], get: Callable[[str, Path, Task], str]
+    context: Context,
+    name: str,
+    sha256: str,
+    find: Callable[[], Sequence[str]],
+    get: Callable[[str, Path, Task], str],
 ) -> Path:
     """Like `fetch`, for a file whose addresses cost something to find."""
 
@@ -40,7 +44,9 @@ def fetch_found(
                     failures.append(failure)
         raise _worst(failures)
 
-    return context.store.ensure("downloads", sha256.lower(), make, lambda path: digests.of_file(path) == path.name)
+    return context.store.ensure(
+        "downloads", sha256.lower(), make, lambda path: digests.of_file(path) == path.name
+    )
 
 
 def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> str:
@@ -50,10 +56,16 @@ def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> 
         return transfer(f"{_mirror(parts.netloc).rstrip('/')}{parts.path}", path, task)
     if parts.scheme == "file":
         if not (origin := Path(unquote(parts.path))).is_file():
-            raise BuildctlError(f"there is no file at {url}", place=place_of(url), remedy="check the address")
+            raise BuildctlError(
+                f"there is no file at {url}", place=place_of(url), remedy="check the address"
+            )
         return digests.of_file(shutil.copyfile(origin, path))
     if parts.scheme not in ("http", "https"):
-        raise UsageError(f"cannot download `{url}`", place=place_of(url), remedy="use https://, http:// or file://")
+        raise UsageError(
+            f"cannot download `{url}`",
+            place=place_of(url),
+            remedy="use https://, http:// or file://",
+        )
     from buildctl.core import http
 
     return http.download(url, path, task, verify=verify)
@@ -68,8 +80,12 @@ def _mirror(name: str) -> str:
     if address := os.environ.get(variable):
         return address
     if name == "debian" and shutil.which("apt-get"):
-        known = process.run(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]).stdout.split()
-        if address := next((uri for uri in known if uri.startswith("http") and uri.endswith("/debian/")), ""):
+        known = process.run(
+            ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+        ).stdout.split()
+        if address := next(
+            (uri for uri in known if uri.startswith("http") and uri.endswith("/debian/")), ""
+        ):
             return address
     raise MissingError(f"no {name} mirror is known", remedy=f"set {variable} to its address")
 

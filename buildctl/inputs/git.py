@@ -24,8 +24,23 @@ _SETTINGS = {
     "http.lowSpeedTime": "60",
 }
 _ATTEMPTS = 3
-_PASSING = ("early EOF", "RPC failed", "timed out", "too slow", "Connection reset", "error: 429", "error: 50")
-_UNREACHABLE = (*_PASSING, "resolve host", "onnect to", "uthentication", "could not read Username", "Permission denied")
+_PASSING = (
+    "early EOF",
+    "RPC failed",
+    "timed out",
+    "too slow",
+    "Connection reset",
+    "error: 429",
+    "error: 50",
+)
+_UNREACHABLE = (
+    *_PASSING,
+    "resolve host",
+    "onnect to",
+    "uthentication",
+    "could not read Username",
+    "Permission denied",
+)
 _FULL_LENGTHS = (40, 64)
 
 
@@ -47,7 +62,9 @@ def pin(lock: Lock, url: str, source: Source) -> str:
         for name in names:
             if name in found:
                 return found[name]
-        raise UsageError(f"{url} has no tag or branch `{tag}`", place=place_of(tag), remedy="check its name")
+        raise UsageError(
+            f"{url} has no tag or branch `{tag}`", place=place_of(tag), remedy="check its name"
+        )
 
     return lock.pin("git", f"{redact(source.git)} {commit or tag}", resolve)
 
@@ -80,14 +97,26 @@ def checkout(context: Context, url: str, commit: str, submodules: Sequence[str] 
             (entry / "digest").read_bytes() == scan(entry).digest.encode()
         )
 
-    return scan(context.store.ensure("git", digests.of_data([commit, submodules])[:32], make, sound))
+    return scan(
+        context.store.ensure("git", digests.of_data([commit, submodules])[:32], make, sound)
+    )
 
 
 def environment(folder: Path) -> dict[str, str]:
     """The user's, but for what would lead git to a repository other than the folder's own."""
-    foreign = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+    foreign = (
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR",
+    )
     inherited = {name: value for name, value in os.environ.items() if name not in foreign}
-    return inherited | {"GIT_CEILING_DIRECTORIES": str(folder.parent), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    return inherited | {
+        "GIT_CEILING_DIRECTORIES": str(folder.parent),
+        "GIT_TERMINAL_PROMPT": "0",
+        "LC_ALL": "C",
+    }
 
 
 def _start(url: str, folder: Path) -> None:
@@ -98,9 +127,13 @@ def _start(url: str, folder: Path) -> None:
 def _git(url: str, folder: Path, *words: str) -> str:
     # A repository on this machine may have submodules here too; one from elsewhere may not reach our files.
     local = {"protocol.file.allow": "always"} if url.startswith(("/", "file://")) else {}
-    settings = [word for name, value in (_SETTINGS | local).items() for word in ("-c", f"{name}={value}")]
+    settings = [
+        word for name, value in (_SETTINGS | local).items() for word in ("-c", f"{name}={value}")
+    ]
     for _ in range(_ATTEMPTS):
-        finished = process.run(["git", *settings, *words], env=environment(folder), cwd=folder, check=False)
+        finished = process.run(
+            ["git", *settings, *words], env=environment(folder), cwd=folder, check=False
+        )
         if not finished.status:
             return finished.stdout
         if not any(sign in finished.stderr for sign in _PASSING):
@@ -110,7 +143,11 @@ def _git(url: str, folder: Path, *words: str) -> str:
 
 def _explain(url: str, verb: str, said: str) -> BuildctlError:
     if any(sign in said for sign in _UNREACHABLE):
-        remedy = "check the network and your git credentials, or give a copy with --source NAME=PATH"
+        remedy = (
+            "check the network and your git credentials, or give a copy with --source NAME=PATH"
+        )
         return MissingError(f"cannot reach {url}", place=place_of(url), detail=said, remedy=remedy)
     remedy = "check the source's address, commit and submodules"
-    return UsageError(f"`git {verb}` failed for {url}", place=place_of(url), detail=said, remedy=remedy)
+    return UsageError(
+        f"`git {verb}` failed for {url}", place=place_of(url), detail=said, remedy=remedy
+    )

@@ -15,7 +15,9 @@ MAX_CARRIED = 1 << 20
 _NEVER_SOURCE = frozenset((".git", ".hg", ".svn", "__pycache__", "buildctl.lock"))
 _MARKS_OF_OUTPUT = ("CMakeCache.txt", "pyvenv.cfg")
 _OURS = re.compile(r".*\.tar\.zst(\..*)?|.*\.whl|\..*\.partial")
-_SECRET = re.compile(r"(^|/)(\.env(\.\w+)?|\.netrc|\.pypirc|\.npmrc|id_[a-z0-9]+|[^/]*\.(pem|key|p12|jks|keystore))$")
+_SECRET = re.compile(
+    r"(^|/)(\.env(\.\w+)?|\.netrc|\.pypirc|\.npmrc|id_[a-z0-9]+|[^/]*\.(pem|key|p12|jks|keystore))$"
+)
 
 
 def scan(context: Context, given: str | Path, beside: Path) -> Tree:
@@ -27,16 +29,22 @@ def locate(given: str | Path, beside: Path) -> Path:
     path = beside / files.expand_home(given)
     if not (path.is_file() or path.is_dir()):
         raise UsageError(
-            f"there is nothing at {given}", place=place_of(given), remedy=f"check the path, which starts from {beside}"
+            f"there is nothing at {given}",
+            place=place_of(given),
+            remedy=f"check the path, which starts from {beside}",
         )
     return path.resolve()
 
 
 def may_be_carried(tree: Tree) -> bool:
-    if tree.size > MAX_CARRIED or any(_SECRET.search(name or tree.root.name) for name in tree.entries):
+    if tree.size > MAX_CARRIED or any(
+        _SECRET.search(name or tree.root.name) for name in tree.entries
+    ):
         return False
     # Nobody would unpack a bundle with a link that leads out of it.
-    targets = (Path(name).parent / entry[2:] for name, entry in tree.entries.items() if entry[0] == "l")
+    targets = (
+        Path(name).parent / entry[2:] for name, entry in tree.entries.items() if entry[0] == "l"
+    )
     return not any(os.path.normpath(target).startswith(("/", "..")) for target in targets)
 
 
@@ -67,8 +75,12 @@ class _Omissions:
     def _ask_git(self, folder: str) -> None:
         settings = ("-c", "safe.directory=*", "-c", "core.fsmonitor=false")
         asked = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        listed = process.run(["git", *settings, "-C", folder, *asked], env=environment, check=False).stdout
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("GIT_")
+        }
+        listed = process.run(
+            ["git", *settings, "-C", folder, *asked], env=environment, check=False
+        ).stdout
         # "./" means that the folder itself is ignored, as a third party's checkout may be: all of it is wanted then.
         for path in set(listed.split("\0")) - {"", "./"}:
             parent, _, name = f"{folder}/{path}".rstrip("/").rpartition("/")

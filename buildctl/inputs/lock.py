@@ -72,4 +72,6 @@ def find(recipe: Path, project: Path) -> Path:
 def _read(path: Path) -> Pins:
     if not path.exists():
         return Pins(FORMAT)
-    return documents.decode(path.read_bytes(), Pins, newest=FORMAT, name=str(path), error=UsageError)
+    return documents.decode(
+        path.read_bytes(), Pins, newest=FORMAT, name=str(path), error=UsageError
+    )

@@ -19,7 +19,10 @@ def apply(content: bytes, name: str, folder: Path) -> None:
     ):
         content = content.replace(b"\r\n", b"\n")
     content += b"" if content.endswith(b"\n") else b"\n"
-    environment = git.environment(folder) | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    environment = git.environment(folder) | {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
 
     def attempt(*words: str) -> process.Finished:
         command = ["git", "apply", "--whitespace=nowarn", "--ignore-whitespace", *words, "-"]

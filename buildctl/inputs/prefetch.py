@@ -9,7 +9,9 @@ from buildctl.inputs import downloads
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
-_COMMAND = re.compile(r"(?is)\b(?:ExternalProject_Add|FetchContent_Declare|FetchContent_Populate|file)\s*\([^()]*\)")
+_COMMAND = re.compile(
+    r"(?is)\b(?:ExternalProject_Add|FetchContent_Declare|FetchContent_Populate|file)\s*\([^()]*\)"
+)
 _HASH = re.compile(r"(?i)\bSHA256=([0-9a-f]{64})\b")
 _SET = re.compile(r'(?im)^\s*set\s*\(\s*(\w+)\s+"?([^\s"()]+)"?')
 
@@ -28,11 +30,15 @@ def serve(context: Context, file: Path, name: str, folder: Path) -> None:
     def rewrite(command: re.Match[str]) -> str:
         nonlocal served
         words = list(re.finditer(r'"[^"]*"|[^\s()]+', command[0]))
-        addresses = [word for word in words if filled(word[0]).strip('"').startswith(("http://", "https://"))]
+        addresses = [
+            word for word in words if filled(word[0]).strip('"').startswith(("http://", "https://"))
+        ]
         if not (addresses and (pinned := _HASH.search(filled(command[0])))):
             return command[0]
         urls = [filled(word[0]).strip('"') for word in addresses]
-        copy = folder / pinned[1].lower()[:16] / re.sub(r"[^\w.+-]", "_", downloads.file_name(urls[0]))
+        copy = (
+            folder / pinned[1].lower()[:16] / re.sub(r"[^\w.+-]", "_", downloads.file_name(urls[0]))
+        )
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(downloads.fetch(context, urls, pinned[1]), copy)
         served += 1

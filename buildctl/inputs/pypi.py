@@ -30,12 +30,19 @@ def fetch(context: Context, pin: PypiFile) -> Path:
 
 
 def pin_file(lock: Lock, project: str, file: str) -> PypiFile:
-    return lock.pin("pypi", file, lambda: _pinned(lock.context, project, _link_named(project, file)))
+    return lock.pin(
+        "pypi", file, lambda: _pinned(lock.context, project, _link_named(project, file))
+    )
 
 
 def pin_sdist(lock: Lock, requirement: str) -> PypiFile:
     def resolve() -> PypiFile:
-        return _best(lock.context, requirement, "sdist", _finder(no_binary=[":all:"], ignore_compatibility=True))
+        return _best(
+            lock.context,
+            requirement,
+            "sdist",
+            _finder(no_binary=[":all:"], ignore_compatibility=True),
+        )
 
     return lock.pin("pypi", f"{requirement} sdist", resolve)
 
@@ -46,10 +53,19 @@ def pin_wheel(lock: Lock, requirement: str, python: str, arch: str) -> PypiFile:
     def resolve() -> PypiFile:
         from unearth import TargetPython
 
-        tags = [*(f"manylinux_2_{minor}" for minor in range(28, 4, -1)), "manylinux2014", "manylinux2010", "manylinux1"]
+        tags = [
+            *(f"manylinux_2_{minor}" for minor in range(28, 4, -1)),
+            "manylinux2014",
+            "manylinux2010",
+            "manylinux1",
+        ]
         version = tuple(map(int, python.split(".")))
-        target = TargetPython(version, [f"cp{version[0]}{version[1]}"], "cp", [f"{tag}_{arch}" for tag in tags])
-        return _best(lock.context, requirement, "wheel", _finder(only_binary=[":all:"], target_python=target))
+        target = TargetPython(
+            version, [f"cp{version[0]}{version[1]}"], "cp", [f"{tag}_{arch}" for tag in tags]
+        )
+        return _best(
+            lock.context, requirement, "wheel", _finder(only_binary=[":all:"], target_python=target)
+        )
 
     return lock.pin("pypi", f"{requirement} for Python {python} on {arch}", resolve)
 
@@ -61,11 +77,15 @@ def _best(context: Context, requirement: str, kind: str, finder: "PackageFinder"
         wanted = Requirement(requirement)
     except InvalidRequirement as cause:
         raise UsageError(
-            f"`{requirement}` is no requirement", place=place_of(requirement), remedy="write it like `name==1.2`"
+            f"`{requirement}` is no requirement",
+            place=place_of(requirement),
+            remedy="write it like `name==1.2`",
         ) from cause
     for package in finder.find_matches(wanted):
         return _pinned(context, wanted.name, package.link)
-    raise _not_found(finder, wanted.name, f"a fitting {kind} of {requirement}", place_of(requirement))
+    raise _not_found(
+        finder, wanted.name, f"a fitting {kind} of {requirement}", place_of(requirement)
+    )
 
 
 def _link_named(project: str, file: str) -> "Link":
@@ -90,8 +110,12 @@ def _transfer(url: str, path: Path, task: Task) -> str:
     for index in map(urlsplit, _indexes()):
         if (index.scheme, index.netloc.rpartition("@")[2]) == (parts.scheme, parts.netloc):
             parts = parts._replace(netloc=index.netloc)
-    is_trusted = {parts.hostname, parts.netloc.rpartition("@")[2]} & set(settings.get("trusted-host", "").split())
-    return downloads.transfer(parts.geturl(), path, task, verify=False if is_trusted else settings.get("cert") or True)
+    is_trusted = {parts.hostname, parts.netloc.rpartition("@")[2]} & set(
+        settings.get("trusted-host", "").split()
+    )
+    return downloads.transfer(
+        parts.geturl(), path, task, verify=False if is_trusted else settings.get("cert") or True
+    )
 
 
 def _indexes() -> list[str]:
@@ -109,9 +133,17 @@ def _indexes() -> list[str]:
 def _not_found(finder: "PackageFinder", project: str, what: str, place: str) -> BuildctlError:
     # unearth takes an index that it cannot reach for an empty one.
     for index in (source["url"] for source in finder.sources if source["url"].startswith("http")):
-        if (status := finder.session.get(f"{index.rstrip('/')}/{project}/").status_code) not in (200, 404):
-            return MissingError(f"cannot look for {what}: {index} answered {status}", remedy="check `pip config list`")
-    return UsageError(f"your package index does not have {what}", place=place, remedy="check its name and version")
+        if (status := finder.session.get(f"{index.rstrip('/')}/{project}/").status_code) not in (
+            200,
+            404,
+        ):
+            return MissingError(
+                f"cannot look for {what}: {index} answered {status}",
+                remedy="check `pip config list`",
+            )
+    return UsageError(
+        f"your package index does not have {what}", place=place, remedy="check its name and version"
+    )
 
 
 def _finder(**wishes: object) -> "PackageFinder":
@@ -137,17 +169,36 @@ def _finder(**wishes: object) -> "PackageFinder":
     logging.getLogger("unearth").setLevel(logging.ERROR)
     settings, indexes = _pip_settings(), _indexes()
     verify = ssl.create_default_context(cafile=settings["cert"]) if settings.get("cert") else True
-    client = Client(trusted_hosts=settings.get("trusted-host", "").split(), verify=verify, timeout=http.TIMEOUT[1])
+    client = Client(
+        trusted_hosts=settings.get("trusted-host", "").split(),
+        verify=verify,
+        timeout=http.TIMEOUT[1],
+    )
     client.auth = MultiDomainBasicAuth(prompting=False, index_urls=indexes)
-    folders = [link for link in settings.get("find-links", "").split() if "://" in link or Path(link).exists()]
+    folders = [
+        link
+        for link in settings.get("find-links", "").split()
+        if "://" in link or Path(link).exists()
+    ]
     if not (indexes or folders):
-        raise MissingError("your pip settings allow no index, and name no folder", remedy="check `pip config list`")
+        raise MissingError(
+            "your pip settings allow no index, and name no folder", remedy="check `pip config list`"
+        )
     return PackageFinder(client, index_urls=indexes, find_links=folders, **wishes)  # type: ignore[arg-type]
 
 
 @cache
 def _pip_settings() -> dict[str, str]:
     lines = process.run([sys.executable, "-m", "pip", "config", "list"]).stdout.splitlines()
-    found = {key: ast.literal_eval(value) for key, _, value in (line.partition("=") for line in lines) if value}
+    found = {
+        key: ast.literal_eval(value)
+        for key, _, value in (line.partition("=") for line in lines)
+        if value
+    }
     sections = ("global.", "install.", "download.", ":env:.")
-    return {key.removeprefix(part): value for part in sections for key, value in found.items() if key.startswith(part)}
+    return {
+        key.removeprefix(part): value
+        for part in sections
+        for key, value in found.items()
+        if key.startswith(part)
+    }

@@ -41,16 +41,26 @@ class Finding(Record, frozen=True, omit_defaults=False):
 
 
 def locate(
-    context: Context, wanted: Sequence[tuple[str, str]], given: Mapping[str, Path], *, accepted: Collection[str] = ()
+    context: Context,
+    wanted: Sequence[tuple[str, str]],
+    given: Mapping[str, Path],
+    *,
+    accepted: Collection[str] = (),
 ) -> dict[str, Sdk]:
     """The SDKs for (name, range) pairs. All that are missing are named in one error, before any download."""
     needs = _needs(context, wanted, given, accepted)
     _require(needs)
-    return {need.name: _pin(context, need, need.found or _download(context, need)) for need in needs}
+    return {
+        need.name: _pin(context, need, need.found or _download(context, need)) for need in needs
+    }
 
 
 def check(
-    context: Context, wanted: Sequence[tuple[str, str]], given: Mapping[str, Path], *, accepted: Collection[str] = ()
+    context: Context,
+    wanted: Sequence[tuple[str, str]],
+    given: Mapping[str, Path],
+    *,
+    accepted: Collection[str] = (),
 ) -> None:
     """Raise what `locate` would for missing SDKs, without downloading or hashing anything."""
     _require(_needs(context, wanted, given, accepted))
@@ -60,7 +70,9 @@ def is_unchanged(context: Context, found: Sdk) -> bool:
     return found.path.is_dir() and _scan(context, found.path).digest == found.pin.digest
 
 
-def available(context: Context, given: Mapping[str, Path], wanted: Sequence[tuple[str, str]] = ()) -> list[Finding]:
+def available(
+    context: Context, given: Mapping[str, Path], wanted: Sequence[tuple[str, str]] = ()
+) -> list[Finding]:
     """Every SDK that is described: where it is, or how to get it. Nothing is downloaded or hashed."""
     every = [(name, "") for name in sorted(sdk.described(context.project))]
     return [
@@ -73,7 +85,9 @@ def available(context: Context, given: Mapping[str, Path], wanted: Sequence[tupl
 
 def restricted_digests(context: Context, found: Sdk) -> set[str]:
     """The sha256 of each file that the SDK's licence does not let just anyone pass on."""
-    return set(found.files.values()) - _matching(found, sdk.load(found.name, context.project).redistributable)
+    return set(found.files.values()) - _matching(
+        found, sdk.load(found.name, context.project).redistributable
+    )
 
 
 def forbidden_digests(context: Context, found: Sdk) -> set[str]:
@@ -82,7 +96,11 @@ def forbidden_digests(context: Context, found: Sdk) -> set[str]:
 
 
 def _matching(found: Sdk, globs: Sequence[str]) -> set[str]:
-    return {digest for name, digest in found.files.items() if any(fnmatchcase(name, glob) for glob in globs)}
+    return {
+        digest
+        for name, digest in found.files.items()
+        if any(fnmatchcase(name, glob) for glob in globs)
+    }
 
 
 class _Need(Struct, frozen=True):
@@ -100,14 +118,18 @@ class _Need(Struct, frozen=True):
 
     @property
     def heading(self) -> str:
-        ranges = ",".join(dict.fromkeys(text for text in self.ranges if sdks_search.parse_range(text)))
+        ranges = ",".join(
+            dict.fromkeys(text for text in self.ranges if sdks_search.parse_range(text))
+        )
         return f"{self.name}: {self.description.title} {ranges}".rstrip()
 
     def advice(self) -> Iterator[str]:
         for candidate in self.candidates:
             origin = f" (from {candidate.origin})" if candidate.origin else ""
             yield f"{candidate.path}{origin} {candidate.fault}"
-        variable = "".join(f"set {variable} to its folder, or " for variable in self.description.variables[:1])
+        variable = "".join(
+            f"set {variable} to its folder, or " for variable in self.description.variables[:1]
+        )
         yield f"{variable}give --sdk {self.name}=FOLDER"
         if self.description.get:
             yield f"get it from {self.description.get}"
@@ -120,10 +142,15 @@ class _Need(Struct, frozen=True):
 
 
 def _needs(
-    context: Context, wanted: Sequence[tuple[str, str]], given: Mapping[str, Path], accepted: Collection[str]
+    context: Context,
+    wanted: Sequence[tuple[str, str]],
+    given: Mapping[str, Path],
+    accepted: Collection[str],
 ) -> list[_Need]:
     asked = [name for name, _ in wanted]
-    descriptions = {name: sdk.load(name, context.project) for name in dict.fromkeys([*asked, *given, *accepted])}
+    descriptions = {
+        name: sdk.load(name, context.project) for name in dict.fromkeys([*asked, *given, *accepted])
+    }
     for _, text in wanted:
         sdks_search.parse_range(text)
     needs = []
@@ -131,11 +158,16 @@ def _needs(
         description, ranges = descriptions[name], [text for other, text in wanted if other == name]
         candidates = sdks_search.search(description, ranges, given.get(name))
         download = sdks_download.offered(description)
-        if download and (sdks_search.range_fault(download.version, ranges) or any(each.origin for each in candidates)):
+        if download and (
+            sdks_search.range_fault(download.version, ranges)
+            or any(each.origin for each in candidates)
+        ):
             download = None
         if download and (stored := sdks_download.location(context, download)).exists():
             candidates.insert(0, sdks_search.examine(description, ranges, stored, ""))
-        allowed = download is not None and sdks_download.is_accepted(context, name, download, accepted)
+        allowed = download is not None and sdks_download.is_accepted(
+            context, name, download, accepted
+        )
         needs.append(_Need(name, description, ranges, candidates, download, allowed))
     return needs
 
@@ -163,7 +195,11 @@ def _download(context: Context, need: _Need) -> Candidate:
 
 def _pin(context: Context, need: _Need, found: Candidate) -> Sdk:
     tree = _scan(context, found.path)
-    files = {name: entry[2:] for name, entry in tree.entries.items() if entry[0] in "fx" and entry[2:] != _EMPTY}
+    files = {
+        name: entry[2:]
+        for name, entry in tree.entries.items()
+        if entry[0] in "fx" and entry[2:] != _EMPTY
+    }
     outside = set(tree.outside)
     beside = tuple(sorted(path for path in outside if outside.isdisjoint(path.parents)))
     pin = SdkPin(found.version, tree.digest, need.description.license, need.description.image)
@@ -177,6 +213,12 @@ def _scan(context: Context, folder: Path) -> trees.Tree:
         target = (folder / link).resolve()
         if len(folder.parts) > 2 and folder.parent in target.parents and target.is_dir():
             inner = trees.scan(context, target)
-            entries = {link: "d:"} | {f"{link}/{name}": entry for name, entry in inner.entries.items()}
-            tree = replace(tree, entries=tree.entries | entries, outside=(*tree.outside, target, *inner.outside))
+            entries = {link: "d:"} | {
+                f"{link}/{name}": entry for name, entry in inner.entries.items()
+            }
+            tree = replace(
+                tree,
+                entries=tree.entries | entries,
+                outside=(*tree.outside, target, *inner.outside),
+            )
     return tree

@@ -35,7 +35,9 @@ def parse_range(text: str) -> SpecifierSet:
         return SpecifierSet("" if bare == "*" else f"=={bare}" if bare[:1].isdigit() else text)
     except InvalidSpecifier as cause:
         raise UsageError(
-            f"`{text}` is not a range of versions", place=place_of(text), remedy='write it like ">=2.37,<3", or "*"'
+            f"`{text}` is not a range of versions",
+            place=place_of(text),
+            remedy='write it like ">=2.37,<3", or "*"',
         ) from cause
 
 
@@ -57,14 +59,20 @@ def search(description: Description, ranges: Sequence[str], given: Path | None) 
             return [examine(description, ranges, Path(value), f"${variable}")]
     patterns = [os.path.expandvars(os.path.expanduser(folder)) for folder in description.folders]  # noqa: PTH111
     folders = {Path(match).resolve() for pattern in patterns for match in glob.glob(pattern)}  # noqa: PTH207
-    found = [examine(description, ranges, folder, "") for folder in sorted(folders) if folder.is_dir()]
+    found = [
+        examine(description, ranges, folder, "") for folder in sorted(folders) if folder.is_dir()
+    ]
     return sorted(found, key=lambda candidate: version_key(candidate.version), reverse=True)
 
 
-def examine(description: Description, ranges: Sequence[str], folder: Path, origin: str) -> Candidate:
+def examine(
+    description: Description, ranges: Sequence[str], folder: Path, origin: str
+) -> Candidate:
     path = expand_home(folder).resolve()
     if not path.is_dir():
-        return Candidate(path, origin, fault="is a file; unpack it first" if path.exists() else "does not exist")
+        return Candidate(
+            path, origin, fault="is a file; unpack it first" if path.exists() else "does not exist"
+        )
     version = _version(description, path)
     if lacking := _lacking(description, path):
         inner = [child for child in sorted(path.glob("*/")) if not _lacking(description, child)]
@@ -83,7 +91,9 @@ def _lacking(description: Description, path: Path) -> list[str]:
 def _version(description: Description, path: Path) -> str:
     if description.version is None:
         return ""
-    for file in (file for pattern in description.version.files for file in sorted(path.glob(str(pattern)))):
+    for file in (
+        file for pattern in description.version.files for file in sorted(path.glob(str(pattern)))
+    ):
         text = file.read_text("utf-8-sig", "replace") if file.is_file() else ""
         if match := re.search(description.version.pattern, text, re.MULTILINE):
             return ".".join(filter(None, match.groups()))

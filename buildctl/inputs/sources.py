@@ -16,7 +16,19 @@ from buildctl.recipe.step import PypiFile, Step
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
-_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tar.zst", ".zip", ".whl", ".aar")
+_ARCHIVES = (
+    ".tar",
+    ".tar.gz",
+    ".tgz",
+    ".tar.xz",
+    ".txz",
+    ".tar.bz2",
+    ".tbz2",
+    ".tar.zst",
+    ".zip",
+    ".whl",
+    ".aar",
+)
 _GZIP = b"\x1f\x8b"
 
 
@@ -32,9 +44,19 @@ def pin(lock: Lock, source: Source, beside: Path, supplies: Supplies) -> Source:
     if source.pypi and source.file:
         source = replace(source, pypi=source.pypi.partition("=")[0].strip())
     if source.pypi and not (source.file and source.sha256):
-        found = pypi.pin_file(lock, source.pypi, source.file) if source.file else pypi.pin_sdist(lock, source.pypi)
-        return replace(source, pypi=found.project, file=found.file, sha256=source.sha256 or found.sha256)
-    return replace(source, url=supplies.publish(source.url), mirrors=list(map(supplies.publish, source.mirrors)))
+        found = (
+            pypi.pin_file(lock, source.pypi, source.file)
+            if source.file
+            else pypi.pin_sdist(lock, source.pypi)
+        )
+        return replace(
+            source, pypi=found.project, file=found.file, sha256=source.sha256 or found.sha256
+        )
+    return replace(
+        source,
+        url=supplies.publish(source.url),
+        mirrors=list(map(supplies.publish, source.mirrors)),
+    )
 
 
 def fetch(context: Context, step: Step, name: str, supplies: Supplies) -> None:
@@ -61,13 +83,21 @@ def place(context: Context, step: Step, name: str, supplies: Supplies, folder: P
         trees.copy(context, found, folder)
     for number, patch in enumerate(source.patches):
         with context.store.scratch() as scratch:
-            trees.copy(context, supplies.trees[step.local[f"patches.{name}.{number}"].digest], scratch / "patch")
+            trees.copy(
+                context,
+                supplies.trees[step.local[f"patches.{name}.{number}"].digest],
+                scratch / "patch",
+            )
             patches.apply((scratch / "patch").read_bytes(), patch, folder)
     for file in source.prefetch:
         if (folder / file).is_file() and (folder / file).resolve().is_relative_to(folder.resolve()):
             prefetch.serve(context, folder / file, file, folder.parent / ".downloads")
         elif f"sources.{name}" not in step.local:
-            raise UsageError(f"source `{name}` has no file {file}", place=place_of(file), remedy="check `prefetch`")
+            raise UsageError(
+                f"source `{name}` has no file {file}",
+                place=place_of(file),
+                remedy="check `prefetch`",
+            )
 
 
 def _obtain(context: Context, step: Step, name: str, supplies: Supplies) -> tuple[Tree | Path, str]:

@@ -60,22 +60,38 @@ def scan(context: Context, path: Path, omit: Omit | None = None, *, follow: bool
         walk.folder(str(root), "", ())
     else:
         walk.found[""] = root.stat()
-    stamps = {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in walk.found.items()}
-    sums = {name: hit[1] for name, stamp in stamps.items() if (hit := known.get(name)) and hit[0] == stamp}
+    stamps = {
+        name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in walk.found.items()
+    }
+    sums = {
+        name: hit[1]
+        for name, stamp in stamps.items()
+        if (hit := known.get(name)) and hit[0] == stamp
+    }
     if unknown := [name for name in stamps if name not in sums]:
         sums |= _hash(str(root), {name: stamps[name][0] for name in unknown})
         if any(stamps[name][2] < settled for name in unknown):
-            files.write(cache, marshal.dumps({n: (s, sums[n]) for n, s in stamps.items() if s[2] < settled}))
-    entries = {name: ("x:" if s.st_mode & 0o100 else "f:") + sums[name] for name, s in walk.found.items()}
-    return Tree(root, entries | walk.others, sum(stamp[0] for stamp in stamps.values()), tuple(walk.outside))
+            files.write(
+                cache, marshal.dumps({n: (s, sums[n]) for n, s in stamps.items() if s[2] < settled})
+            )
+    entries = {
+        name: ("x:" if s.st_mode & 0o100 else "f:") + sums[name] for name, s in walk.found.items()
+    }
+    return Tree(
+        root, entries | walk.others, sum(stamp[0] for stamp in stamps.values()), tuple(walk.outside)
+    )
 
 
-def copy(context: Context, tree: Tree, destination: Path, names: Iterable[str] | None = None) -> None:
+def copy(
+    context: Context, tree: Tree, destination: Path, names: Iterable[str] | None = None
+) -> None:
     """Copy the tree, or some of its files, and make sure that the copy is what was scanned."""
     made: set[str] = set()
     for name in tree.entries if names is None else names:
         kind, content = tree.entries[name][0], tree.entries[name][2:]
-        origin, target = (f"{base}/{name}" if name else str(base) for base in (tree.root, destination))
+        origin, target = (
+            f"{base}/{name}" if name else str(base) for base in (tree.root, destination)
+        )
         if (folder := target if kind == "d" else target.rpartition("/")[0]) not in made:
             Path(folder).mkdir(parents=True, exist_ok=True)
             made.add(folder)
@@ -153,8 +169,12 @@ class _Walk:
             self.others[name] = f"l:{target}"
         elif real.is_relative_to(self.root):
             stays = not entered and not direct.startswith(("/", ".."))
-            self.others[name] = "l:" + (target if stays else os.path.relpath(real, Path(self.root, name).parent))
-        elif f"{real}/".startswith(_VIRTUAL) or any(Path(top).is_relative_to(real) for top in (self.root, *entered)):
+            self.others[name] = "l:" + (
+                target if stays else os.path.relpath(real, Path(self.root, name).parent)
+            )
+        elif f"{real}/".startswith(_VIRTUAL) or any(
+            Path(top).is_relative_to(real) for top in (self.root, *entered)
+        ):
             self.others[name] = f"l:{target}"
         elif real.is_file():
             self.outside.append(real)

@@ -42,12 +42,27 @@ class Engine:
         """Runs as the caller. Everything keeps its path, so messages and the store mean the same on both sides."""
         # A rootless engine's root is the caller.
         user = "0:0" if self.is_rootless else f"{os.getuid()}:{os.getgid()}"
-        options = ["--rm", "--interactive", "--pull=never", "--network=none", "--log-driver=none", f"--user={user}"]
-        options += ["--security-opt=no-new-privileges", "--security-opt=label=disable", f"--entrypoint={words[0]}"]
+        options = [
+            "--rm",
+            "--interactive",
+            "--pull=never",
+            "--network=none",
+            "--log-driver=none",
+            f"--user={user}",
+        ]
+        options += [
+            "--security-opt=no-new-privileges",
+            "--security-opt=label=disable",
+            f"--entrypoint={words[0]}",
+        ]
         options += [] if self.is_rootless else [f"--group-add={group}" for group in os.getgroups()]
         options += [f"--env={name}={value}" for name, value in (environment or {}).items()]
         shown, own = set(readable), set(writable)
-        options += [_mount(path, "readonly") for path in sorted(shown - own) if shown.isdisjoint(path.parents)]
+        options += [
+            _mount(path, "readonly")
+            for path in sorted(shown - own)
+            if shown.isdisjoint(path.parents)
+        ]
         options += [_mount(path) for path in sorted(own)]
         return [self.program, "run", *options, image, *words[1:]]
 
@@ -58,13 +73,19 @@ def find() -> Engine:
         if not shutil.which(program):
             complaints.append(f"{program} is not installed")
             continue
-        answer = process.run([program, "info", "--format={{json .}}"], timeout=_PATIENCE, check=False)
+        answer = process.run(
+            [program, "info", "--format={{json .}}"], timeout=_PATIENCE, check=False
+        )
         facts = json.loads(answer.stdout) if answer.stdout.startswith("{") else {}
         if "host" in facts:
             return Engine(program, "podman", facts["host"]["security"]["rootless"])
         if facts.get("ServerVersion"):
-            return Engine(program, "docker", "name=rootless" in (facts.get("SecurityOptions") or []))
-        complaints.append(f"{program}: {' '.join(facts.get('ServerErrors') or []) or answer.stderr.strip()[-500:]}")
+            return Engine(
+                program, "docker", "name=rootless" in (facts.get("SecurityOptions") or [])
+            )
+        complaints.append(
+            f"{program}: {' '.join(facts.get('ServerErrors') or []) or answer.stderr.strip()[-500:]}"
+        )
     raise MissingError(
         "--docker needs Docker or Podman, and none answers",
         detail="\n".join(complaints),
@@ -74,5 +95,7 @@ def find() -> Engine:
 
 def _mount(path: Path, *flags: str) -> str:
     # Both engines read this option as a line of CSV.
-    csv.writer(line := io.StringIO()).writerow(["type=bind", f"source={path}", f"target={path}", *flags])
+    csv.writer(line := io.StringIO()).writerow(
+        ["type=bind", f"source={path}", f"target={path}", *flags]
+    )
     return "--mount=" + line.getvalue().removesuffix("\r\n")

@@ -21,21 +21,33 @@ _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY"
 
 
 def default_base() -> str:
-    return os.environ.get(SWITCH) or (_DOCKER / "Dockerfile").read_text().partition("ARG BASE=")[2].split()[0]
+    return (
+        os.environ.get(SWITCH)
+        or (_DOCKER / "Dockerfile").read_text().partition("ARG BASE=")[2].split()[0]
+    )
 
 
 def ensure(context: Context, engine: Engine, base: str) -> str:
     """The name of buildctl's image on this base, which is built if the engine does not have it."""
     if not _NAME.fullmatch(base):
-        raise UsageError(f"{base!r} is not an image's name", place=place_of(base), remedy="write it like debian:12")
+        raise UsageError(
+            f"{base!r} is not an image's name",
+            place=place_of(base),
+            remedy="write it like debian:12",
+        )
     content = _content()
-    key = digests.of_data([_base_id(context, engine, base), {n: digests.of_file(p) for n, p in content.items()}])
+    key = digests.of_data(
+        [_base_id(context, engine, base), {n: digests.of_file(p) for n, p in content.items()}]
+    )
     # Under `localhost`, no engine ever looks for it in a public registry.
     name = f"localhost/buildctl:{version('buildctl').replace('+', '_')}-{key[:16]}"
     with context.store.exclusive("images", key):
         if not engine.image_id(name):
             _require_network(context, name)
-            with context.store.scratch() as folder, context.reporter.task(f"build the image {name}"):
+            with (
+                context.store.scratch() as folder,
+                context.reporter.task(f"build the image {name}"),
+            ):
                 _lay_out(content, folder)
                 _build(context, engine, base, folder, name)
     return name
@@ -67,12 +79,20 @@ def _require_network(context: Context, image: str) -> None:
 
 def _content() -> dict[str, Path]:
     """buildctl's files as a checkout has them, however it was installed."""
-    tops = {"buildctl": files.PACKAGE} | {name: files.BUILT_IN / name for name in ("docker", "recipes", "toolchains")}
-    found = {f"{name}/{path.relative_to(top)}": path for name, top in tops.items() for path in files.walk(top)}
+    tops = {"buildctl": files.PACKAGE} | {
+        name: files.BUILT_IN / name for name in ("docker", "recipes", "toolchains")
+    }
+    found = {
+        f"{name}/{path.relative_to(top)}": path
+        for name, top in tops.items()
+        for path in files.walk(top)
+    }
     return {
         name: path
         for name, path in found.items()
-        if path.is_file() and "__pycache__" not in path.parts and not name.startswith("buildctl/data/")
+        if path.is_file()
+        and "__pycache__" not in path.parts
+        and not name.startswith("buildctl/data/")
     }
 
 
@@ -80,19 +100,31 @@ def _lay_out(content: dict[str, Path], folder: Path) -> None:
     for name, path in content.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder / name)
-    (folder / "pyproject.toml").write_text(f'[project]\nname = "buildctl"\nversion = "{version("buildctl")}"\n')
+    (folder / "pyproject.toml").write_text(
+        f'[project]\nname = "buildctl"\nversion = "{version("buildctl")}"\n'
+    )
 
 
 def _build(context: Context, engine: Engine, base: str, folder: Path, name: str) -> None:
-    options = ["--pull=false", "--network=host", "--force-rm", f"--file={folder / 'docker/Dockerfile'}"]
-    options += [f"--build-arg={each}" for each in (f"BASE={base}", *(v for v in _PROXIES if v in os.environ))]
+    options = [
+        "--pull=false",
+        "--network=host",
+        "--force-rm",
+        f"--file={folder / 'docker/Dockerfile'}",
+    ]
+    options += [
+        f"--build-arg={each}"
+        for each in (f"BASE={base}", *(v for v in _PROXIES if v in os.environ))
+    ]
 
     def build(*words: str) -> None:
         if (built := engine.ask("build", *options, *words, folder, check=False)).status:
             raise BuildctlError(
                 f"cannot build buildctl's image on {base}",
                 place=place_of(base),
-                detail="\n".join([*built.stdout.splitlines()[-15:], *built.stderr.splitlines()[-15:]]),
+                detail="\n".join(
+                    [*built.stdout.splitlines()[-15:], *built.stderr.splitlines()[-15:]]
+                ),
                 remedy="check that containers reach the base image's package mirror, or choose another base image",
             )
 
@@ -111,8 +143,19 @@ def _wheels(context: Context, python: str) -> Path:
     tags = [*(f"manylinux_2_{minor}" for minor in range(28, 4, -1)), "manylinux2014"]
 
     def download(folder: Path) -> None:
-        command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
-        command += [f"--python-version={python}", *(f"--platform={tag}_{os.uname().machine}" for tag in tags)]
+        command = [
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--quiet",
+            "--no-deps",
+            "--only-binary=:all:",
+        ]
+        command += [
+            f"--python-version={python}",
+            *(f"--platform={tag}_{os.uname().machine}" for tag in tags),
+        ]
         command += ["--require-hashes", f"--requirement={pins}", f"--dest={folder}"]
         if (downloaded := process.run(command, check=False)).status:
             raise MissingError(
@@ -126,6 +169,10 @@ def _wheels(context: Context, python: str) -> Path:
         return digests.of_data({path.name: digests.of_file(path) for path in folder.glob("*.whl")})
 
     def sound(folder: Path) -> bool:
-        return (folder / "list").is_file() and (folder / "list").read_bytes() == listing(folder).encode()
+        return (folder / "list").is_file() and (folder / "list").read_bytes() == listing(
+            folder
+        ).encode()
 
-    return context.store.ensure("wheels", digests.of_data([digests.of_file(pins), python])[:16], download, sound)
+    return context.store.ensure(
+        "wheels", digests.of_data([digests.of_file(pins), python])[:16], download, sound
+    )

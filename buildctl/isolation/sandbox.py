@@ -10,7 +10,16 @@ from buildctl.core import process
 
 SWITCH = "BUILDCTL_SANDBOX"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix")
-_SETTINGS = ("alternatives", "group", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "passwd", "perl")
+_SETTINGS = (
+    "alternatives",
+    "group",
+    "ld.so.cache",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "os-release",
+    "passwd",
+    "perl",
+)
 _HOST_EXTRAS = ("/usr/include", "/usr/local")
 
 
@@ -19,14 +28,33 @@ def works(bwrap: Path) -> bool:
     """It needs user namespaces, which containers and some distributions turn off."""
     if os.environ.get(SWITCH, "").lower() in ("0", "off", "no", "false"):
         return False
-    return process.run([*wrap(bwrap, (), (), Path("/")), "true"], env={"PATH": os.defpath}, check=False).status == 0
+    return (
+        process.run(
+            [*wrap(bwrap, (), (), Path("/")), "true"], env={"PATH": os.defpath}, check=False
+        ).status
+        == 0
+    )
 
 
 def wrap(bwrap: Path, readable: Iterable[Path], writable: Iterable[Path], cwd: Path) -> list[str]:
     """What goes in front of a command. Everything keeps its path, so the bytes are the same with and without."""
-    words = [str(bwrap), "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
+    words = [
+        str(bwrap),
+        "--unshare-all",
+        "--die-with-parent",
+        "--cap-drop",
+        "ALL",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+    ]
     for path in map(Path, _SYSTEM):
-        words += ["--symlink", str(path.readlink()), str(path)] if path.is_symlink() else _bind("--ro-bind-try", path)
+        words += (
+            ["--symlink", str(path.readlink()), str(path)]
+            if path.is_symlink()
+            else _bind("--ro-bind-try", path)
+        )
     for name in _SETTINGS:
         words += _bind("--ro-bind-try", Path("/etc", name))
     for folder in ("/tmp", *(folder for folder in _HOST_EXTRAS if Path(folder).is_dir())):
@@ -41,7 +69,10 @@ def wrap(bwrap: Path, readable: Iterable[Path], writable: Iterable[Path], cwd: P
 def is_hidden(path: Path, shown: Iterable[Path]) -> bool:
     return not (
         _is_shown(path)
-        or any(path.is_relative_to(folder) for folder in (*shown, *_python(), Path("/dev"), Path("/proc")))
+        or any(
+            path.is_relative_to(folder)
+            for folder in (*shown, *_python(), Path("/dev"), Path("/proc"))
+        )
     )
 
 
@@ -64,4 +95,8 @@ def _python() -> list[Path]:
         program = Path(os.path.normpath(program.parent / program.readlink()))
         found.append(program.parent.parent)
     folders = {each for path in found if path.is_dir() for each in (path, path.resolve())}
-    return [folder for folder in folders if folders.isdisjoint(folder.parents) and folder not in Path.home().parents]
+    return [
+        folder
+        for folder in folders
+        if folders.isdisjoint(folder.parents) and folder not in Path.home().parents
+    ]

@@ -53,7 +53,13 @@ class Section:
     def speedup(self, column: int) -> float | None:
         """Of a run against the first profile's. Emulated times have no ratio that means anything."""
         first, other = self.profiles[0], self.profiles[column]
-        if column and first.run and other.run and other.run.median and not (first.emulated or other.emulated):
+        if (
+            column
+            and first.run
+            and other.run
+            and other.run.median
+            and not (first.emulated or other.emulated)
+        ):
             return first.run.median / other.run.median
         return None
 
@@ -73,7 +79,9 @@ def targets(profiles: Sequence[Profile]) -> dict[str, dict[str, Profile]]:
     several = len({profile.bundle for profile in profiles}) > 1
     found: dict[str, dict[str, Profile]] = defaultdict(dict)
     for profile in profiles:
-        found[f"{profile.device}, {profile.bundle}" if several else profile.device][profile.model] = profile
+        found[f"{profile.device}, {profile.bundle}" if several else profile.device][
+            profile.model
+        ] = profile
     return found
 
 
@@ -122,11 +130,18 @@ def _section(group: list[tuple[Profile, dict[_Place, Event]]]) -> Section:
         if kind == "counter":
             counters.append(Row(cells))
         else:
-            operators["operator" if unit == MICROSECONDS else f"operator, in {unit}"].append(Row(cells))
-    tables = {heading: sorted(operators[heading], key=lambda row: -row.share) for heading in sorted(operators)}
+            operators["operator" if unit == MICROSECONDS else f"operator, in {unit}"].append(
+                Row(cells)
+            )
+    tables = {
+        heading: sorted(operators[heading], key=lambda row: -row.share)
+        for heading in sorted(operators)
+    }
 
     models = list(dict.fromkeys(profile.model for profile in profiles))
     names = [(profile.model, profile.device, profile.bundle) for profile in profiles]
     telling = [part for part in range(3) if len({name[part] for name in names}) > 1] or [1]
     labels = [", ".join(name[part] for part in telling) for name in names]
-    return Section(", ".join(models), profiles, labels, tables | ({"counter": counters} if counters else {}))
+    return Section(
+        ", ".join(models), profiles, labels, tables | ({"counter": counters} if counters else {})
+    )

@@ -53,14 +53,21 @@ def read(path: Path) -> list[Block]:
 def parse(content: bytes, name: str) -> list[Block]:
     again = "copy it from the device again; a runner that crashed or ran out of space leaves part of a dump"
     if len(content) < 12:
-        raise BuildctlError(f"{name} is truncated, or no ETDump: it has only {len(content)} bytes", remedy=again)
+        raise BuildctlError(
+            f"{name} is truncated, or no ETDump: it has only {len(content)} bytes", remedy=again
+        )
     identifier = content[8:12]
     if identifier != IDENTIFIER and identifier.startswith(b"ED") and identifier[2:].isdigit():
         raise _too_new(name, identifier.decode(), IDENTIFIER.decode())
     if identifier != IDENTIFIER:
-        raise BuildctlError(f"{name} is not an ETDump", remedy="give the file that the runner wrote to --etdump_path")
+        raise BuildctlError(
+            f"{name} is not an ETDump",
+            remedy="give the file that the runner wrote to --etdump_path",
+        )
     if (size := _uint(content)[0] + 4) > len(content):
-        raise BuildctlError(f"{name} is truncated: it has {len(content):,} of its {size:,} bytes", remedy=again)
+        raise BuildctlError(
+            f"{name} is truncated: it has {len(content):,} of its {size:,} bytes", remedy=again
+        )
     try:
         return _Reader(content[:size]).blocks(name)
     except (struct.error, ValueError) as cause:
@@ -70,7 +77,8 @@ def parse(content: bytes, name: str) -> list[Block]:
 
 def _too_new(name: str, found: object, known: object) -> BuildctlError:
     return BuildctlError(
-        f"{name} has ETDump format {found}, and this buildctl reads {known}", remedy="upgrade buildctl"
+        f"{name} has ETDump format {found}, and this buildctl reads {known}",
+        remedy="upgrade buildctl",
     )
 
 
@@ -126,7 +134,9 @@ class _Reader:
         if position < 0:
             raise struct.error
         count = min(max(struct.unpack_from("<H", self.content, position)[0] // 2 - 2, 0), _FIELDS)
-        offsets = struct.unpack_from(f"<{count}H", self.content, position + 4) + (0,) * (_FIELDS - count)
+        offsets = struct.unpack_from(f"<{count}H", self.content, position + 4) + (0,) * (
+            _FIELDS - count
+        )
         return self.layouts.setdefault(position, offsets)
 
     def tables(self, table: int, field: int) -> Iterator[int]:
@@ -134,7 +144,9 @@ class _Reader:
             vector = self.follow(table + field)
             count = _uint(self.content, vector)[0]
             self.spend(8 * count)
-            for index, distance in enumerate(struct.unpack_from(f"<{count}I", self.content, vector + 4), 1):
+            for index, distance in enumerate(
+                struct.unpack_from(f"<{count}I", self.content, vector + 4), 1
+            ):
                 yield vector + 4 * index + distance
 
     def text(self, position: int) -> str:

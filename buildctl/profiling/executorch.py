@@ -30,7 +30,11 @@ _Key = tuple[str, int]
 
 def events(blocks: Sequence[Block], warmup: int, name: str) -> list[Event]:
     """Each event with its statistics. The first `warmup` runs are kept apart, but never the last."""
-    runs = [index for index, block in enumerate(blocks) if any(span.name == _RUN for span in block.spans)]
+    runs = [
+        index
+        for index, block in enumerate(blocks)
+        if any(span.name == _RUN for span in block.spans)
+    ]
     apart = set(runs[:-1][:warmup])
     early: dict[_Key, list[Span]] = defaultdict(list)
     measured: dict[_Key, list[Span]] = defaultdict(list)
@@ -40,7 +44,8 @@ def events(blocks: Sequence[Block], warmup: int, name: str) -> list[Event]:
             group[span.name, span.instruction].append(span)
     if not measured:
         raise BuildctlError(
-            f"{name} holds no profiling events", remedy="build the runtime with EXECUTORCH_ENABLE_EVENT_TRACER=ON"
+            f"{name} holds no profiling events",
+            remedy="build the runtime with EXECUTORCH_ENABLE_EVENT_TRACER=ON",
         )
     found = [_event(early.get(key, []), spans) for key, spans in measured.items()]
     return _with_shares(_with_opaque_calls(found))
@@ -71,9 +76,15 @@ def _event(early: list[Span], measured: list[Span]) -> Event:
 
 def _with_opaque_calls(found: list[Event]) -> list[Event]:
     """A call with no timed operator inside is all that is known of that work, so it counts as an operator."""
-    explained = {event.instruction for event in found if event.kind == "operator" and event.unit == MICROSECONDS}
+    explained = {
+        event.instruction
+        for event in found
+        if event.kind == "operator" and event.unit == MICROSECONDS
+    }
     return [
-        replace(event, kind="operator") if event.kind == "call" and event.instruction not in explained else event
+        replace(event, kind="operator")
+        if event.kind == "call" and event.instruction not in explained
+        else event
         for event in found
     ]
 
@@ -85,7 +96,9 @@ def _with_shares(found: list[Event]) -> list[Event]:
         if event.kind == ("run" if event.unit == MICROSECONDS else "operator"):
             whole[event.unit] += event.median * len(event.samples)
     return [
-        replace(event, share=round(min(event.median * len(event.samples) / whole[event.unit], 1), 6))
+        replace(
+            event, share=round(min(event.median * len(event.samples) / whole[event.unit], 1), 6)
+        )
         if event.kind == "operator" and whole[event.unit]
         else event
         for event in found

@@ -19,8 +19,15 @@ def as_csv(profiles: Sequence[Profile]) -> bytes:
     for profile in profiles:
         head = [_cell(getattr(profile, column)) for column in _PROFILE_COLUMNS]
         for event in profile.events:
-            tail = min(event.samples), max(event.samples), len(event.samples), next(iter(event.warmup), None)
-            writer.writerow([*head, *(_cell(getattr(event, column)) for column in _EVENT_COLUMNS), *tail])
+            tail = (
+                min(event.samples),
+                max(event.samples),
+                len(event.samples),
+                next(iter(event.warmup), None),
+            )
+            writer.writerow(
+                [*head, *(_cell(getattr(event, column)) for column in _EVENT_COLUMNS), *tail]
+            )
     return text.getvalue().encode(errors="replace")
 
 
@@ -31,7 +38,9 @@ def _cell(value: object) -> object:
 
 def as_trace(profiles: Sequence[Profile]) -> bytes:
     """One process for each profile, all starting at 0."""
-    entries = [entry for process, profile in enumerate(profiles, 1) for entry in _entries(profile, process)]
+    entries = [
+        entry for process, profile in enumerate(profiles, 1) for entry in _entries(profile, process)
+    ]
     return msgspec.json.encode({"displayTimeUnit": "ns", "traceEvents": entries})
 
 
@@ -48,8 +57,21 @@ def _entries(profile: Profile, process: int) -> Iterator[dict[str, object]]:
             for index, (start, length) in enumerate(zip(event.starts, values, strict=True)):
                 details = {"warm-up": index < len(event.warmup), "kleidiai": event.kleidiai}
                 timing = {"ts": round(start - origin, 3), "dur": length}
-                yield {**track, **timing, "ph": "X", "name": event.name, "cat": event.kind, "args": details}
+                yield {
+                    **track,
+                    **timing,
+                    "ph": "X",
+                    "name": event.name,
+                    "cat": event.kind,
+                    "args": details,
+                }
         else:
             # A value with no time of its own is drawn as a counter, at the start of its run.
             for moment, value in zip(moments or range(len(values)), values, strict=False):
-                yield {**track, "ph": "C", "name": event.name, "ts": round(moment, 3), "args": {event.unit: value}}
+                yield {
+                    **track,
+                    "ph": "C",
+                    "name": event.name,
+                    "ts": round(moment, 3),
+                    "args": {event.unit: value},
+                }

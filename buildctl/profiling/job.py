@@ -29,7 +29,10 @@ def prepare(job: Job, template: Sequence[str], folder: Path, root: str) -> list[
     `root` is the bundle's folder on the device. An argument whose look-up has no value is left out.
     """
     # Runners split their lists at commas and spaces, so the inputs get names that have neither.
-    inputs = [shutil.copyfile(path, folder / f"input-{index}.bin").name for index, path in enumerate(job.inputs)]
+    inputs = [
+        shutil.copyfile(path, folder / f"input-{index}.bin").name
+        for index, path in enumerate(job.inputs)
+    ]
     if inputs:
         (folder / "inputs.txt").write_text(" ".join(inputs) + "\n")
     values = {
@@ -44,8 +47,15 @@ def prepare(job: Job, template: Sequence[str], folder: Path, root: str) -> list[
     }
     used = {name for word in template for name in _LOOK_UP.findall(word)}
     for name in sorted(used - values.keys()):
-        raise UsageError(f"`profile.run` in the recipe has the unknown look-up $({name})", remedy=suggest(name, values))
-    for flag, names in (("--input", ["inputs", "input-list"]), ("--data", ["data"]), ("--threads", ["threads"])):
+        raise UsageError(
+            f"`profile.run` in the recipe has the unknown look-up $({name})",
+            remedy=suggest(name, values),
+        )
+    for flag, names in (
+        ("--input", ["inputs", "input-list"]),
+        ("--data", ["data"]),
+        ("--threads", ["threads"]),
+    ):
         if values[names[0]] and used.isdisjoint(names):
             raise UsageError(
                 f"this bundle's runner takes no {flag}",

@@ -54,8 +54,13 @@ def _run_chart(run: Event) -> list[_Column]:
     """The scale ends at twice the median, or a slow first run would flatten the rest."""
     step = -(-len(run.samples) // _MAX_COLUMNS)
     values = [(value, True) for value in run.warmup[:_MAX_COLUMNS]]
-    values += [(max(run.samples[start : start + step]), False) for start in range(0, len(run.samples), step)]
-    return [_Column(value, min(value / (2 * run.median or 1), 1), warmup) for value, warmup in values]
+    values += [
+        (max(run.samples[start : start + step]), False)
+        for start in range(0, len(run.samples), step)
+    ]
+    return [
+        _Column(value, min(value / (2 * run.median or 1), 1), warmup) for value, warmup in values
+    ]
 
 
 def _other_share(profile: Profile) -> float:

@@ -50,7 +50,11 @@ class Profile(Record, frozen=True, kw_only=True):
     @property
     def load(self) -> Event | None:
         """The outermost of the events that load the model."""
-        return max((event for event in self.events if event.kind == "load"), key=lambda e: e.median, default=None)
+        return max(
+            (event for event in self.events if event.kind == "load"),
+            key=lambda e: e.median,
+            default=None,
+        )
 
     @property
     def kleidiai_share(self) -> float:

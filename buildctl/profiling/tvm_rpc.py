@@ -31,9 +31,13 @@ class Sample:
 
 def read_sample(job: Job) -> Sample:
     if job.inputs or job.data:
-        raise UsageError("a TVM model takes no --input or --data", remedy=f"its inputs are in MODEL.npz: {_HOW}")
+        raise UsageError(
+            "a TVM model takes no --input or --data", remedy=f"its inputs are in MODEL.npz: {_HOW}"
+        )
     if not importlib.util.find_spec("tvm"):
-        raise MissingError("profiling a TVM model needs apache-tvm", remedy="install buildctl with its extra `tvm`")
+        raise MissingError(
+            "profiling a TVM model needs apache-tvm", remedy="install buildctl with its extra `tvm`"
+        )
     import numpy
 
     path = job.model.with_suffix(".npz")
@@ -70,11 +74,15 @@ def measure(port: int, job: Job, sample: Sample) -> list[Event]:
         machine = relax.VirtualMachine(session.load_module("model.so"), device)
         machine.set_input(ENTRY, *(runtime.tensor(array, device) for array in sample.inputs))
         # Each measurement is taken on the device. The timer hides the very first run, so no warm-up is reported.
-        timer = machine.time_evaluator("invoke_stateful", device, number=1, repeat=job.warmup + job.runs)
+        timer = machine.time_evaluator(
+            "invoke_stateful", device, number=1, repeat=job.warmup + job.runs
+        )
         times = [seconds * 1e6 for seconds in timer(ENTRY).results]
         found = _flatten(machine.get_outputs(ENTRY))
     except Exception as cause:  # TVM raises whichever built-in kind the far side names.
-        raise _failure(job, str(cause).strip().rpartition("\n")[2], time.monotonic() - started) from cause
+        raise _failure(
+            job, str(cause).strip().rpartition("\n")[2], time.monotonic() - started
+        ) from cause
     _check(job.model, found, sample)
     return [summarize(ENTRY, "run", times[job.warmup :])]
 
@@ -82,7 +90,8 @@ def measure(port: int, job: Job, sample: Sample) -> list[Event]:
 def _failure(job: Job, said: str, seconds: float) -> BuildctlError:
     if seconds >= job.timeout:
         return BuildctlError(
-            f"{job.model} timed out after {job.timeout:g} s", remedy="raise --timeout, or lower --runs"
+            f"{job.model} timed out after {job.timeout:g} s",
+            remedy="raise --timeout, or lower --runs",
         )
     if "kShutdown" in said:  # All that TVM says when the server's process is gone.
         return BuildctlError(
@@ -94,11 +103,18 @@ def _failure(job: Job, said: str, seconds: float) -> BuildctlError:
 
 
 def _take_numbered(arrays: dict[str, Any], stem: str) -> list[Any]:
-    return [arrays.pop(name) for name in takewhile(arrays.__contains__, (f"{stem}{index}" for index in count()))]
+    return [
+        arrays.pop(name)
+        for name in takewhile(arrays.__contains__, (f"{stem}{index}" for index in count()))
+    ]
 
 
 def _flatten(result: Any) -> list[Any]:
-    return [array for part in result for array in _flatten(part)] if isinstance(result, tuple) else [result.numpy()]
+    return (
+        [array for part in result for array in _flatten(part)]
+        if isinstance(result, tuple)
+        else [result.numpy()]
+    )
 
 
 def _check(model: Path, found: list[Any], sample: Sample) -> None:
@@ -109,12 +125,12 @@ def _check(model: Path, found: list[Any], sample: Sample) -> None:
     remedy = f"if it is right all the same, change the outputs, `atol` or `rtol` in {model.with_suffix('.npz')}"
     shapes, wanted = ([array.shape for array in arrays] for arrays in (found, sample.outputs))
     if shapes != wanted:
-        raise BuildctlError(f"{model} gives outputs of the shapes {shapes}, not {wanted}", remedy=remedy)
+        raise BuildctlError(
+            f"{model} gives outputs of the shapes {shapes}, not {wanted}", remedy=remedy
+        )
     for index, (ours, right) in enumerate(zip(found, sample.outputs, strict=True)):
         wrong = ~numpy.isclose(ours, right, rtol=sample.rtol, atol=sample.atol, equal_nan=True)
         if wrong.any():
             worst = numpy.abs(ours[wrong].astype(float) - right[wrong]).max()
-            brief = (
-                f"{model} gives a wrong output{index}: {wrong.sum():,} of {wrong.size:,} values, by up to {worst:.3g}"
-            )
+            brief = f"{model} gives a wrong output{index}: {wrong.sum():,} of {wrong.size:,} values, by up to {worst:.3g}"
             raise BuildctlError(brief, remedy=remedy)

@@ -15,7 +15,9 @@ from buildctl.recipe.text import place_of, placed
 T = TypeVar("T")
 
 SCHEMA = 1
-BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(("false", "no", "off", "n", "0"), False)
+BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "n", "0"), False
+)
 
 _type_info: Callable[[type], inspect.Type] = cache(inspect.type_info)
 
@@ -24,7 +26,11 @@ def read_versioned(path: Path) -> dict[str, Any]:
     """Read a file whose `schema` this buildctl knows. Top-level keys that start with `x-` only hold anchors."""
     data = reading.read(path)
     if not isinstance(data, reading.Mapping):
-        raise UsageError("expected `key: value` lines", place=place_of(data), remedy="start the file with `schema: 1`")
+        raise UsageError(
+            "expected `key: value` lines",
+            place=place_of(data),
+            remedy="start the file with `schema: 1`",
+        )
     schema = data.get("schema")
     if isinstance(schema, str) and schema.isdecimal() and schema != str(SCHEMA):
         raise UsageError(
@@ -54,14 +60,18 @@ def _construct(value: Any, kind: inspect.Type) -> Any:
         case inspect.Metadata(type=inner), _:
             return _construct(value, inner)
         case inspect.UnionType(types=choices), dict():
-            return _construct(value, next(choice for choice in choices if _shape(choice) is reading.Mapping))
+            return _construct(
+                value, next(choice for choice in choices if _shape(choice) is reading.Mapping)
+            )
         case inspect.ListType(item_type=inner), list():
             return [_construct(item, inner) for item in value]
         case inspect.DictType(value_type=inner), dict():
             return {name: _construct(item, inner) for name, item in value.items()}
         case inspect.StructType(fields=fields, cls=model), dict():
             given = [field for field in fields if field.encode_name in value]
-            return model(**{field.name: _construct(value[field.encode_name], field.type) for field in given})
+            return model(
+                **{field.name: _construct(value[field.encode_name], field.type) for field in given}
+            )
     return value
 
 
@@ -85,7 +95,9 @@ def _check(value: Any, kind: inspect.Type, key: str) -> Any:
         case inspect.StructType():
             return _record(_mapping(value, key), kind, key)
     if value is None:
-        raise UsageError(f"`{key}` has no value", place=place, remedy='give it one; write "" for empty text')
+        raise UsageError(
+            f"`{key}` has no value", place=place, remedy='give it one; write "" for empty text'
+        )
     if not isinstance(value, str):
         found = "a list" if isinstance(value, list) else "a mapping"
         raise UsageError(
@@ -98,7 +110,9 @@ def _check(value: Any, kind: inspect.Type, key: str) -> Any:
 
 def _scalar(value: str, kind: inspect.Type, key: str) -> Any:
     def wrong(wanted: str, remedy: str = "") -> UsageError:
-        return UsageError(f"`{key}` must be {wanted}, not {value!r}", place=place_of(value), remedy=remedy)
+        return UsageError(
+            f"`{key}` must be {wanted}, not {value!r}", place=place_of(value), remedy=remedy
+        )
 
     match kind:
         case inspect.BoolType():
@@ -129,10 +143,16 @@ def _record(given: dict[str, Any], kind: inspect.StructType, key: str) -> dict[s
     fields = {field.encode_name: field for field in kind.fields}
     for name in given:
         if name not in fields:
-            raise UsageError(f"unknown key `{name}` in {key}", place=place_of(name), remedy=suggest(name, fields))
+            raise UsageError(
+                f"unknown key `{name}` in {key}", place=place_of(name), remedy=suggest(name, fields)
+            )
     for name, field in fields.items():
         if field.required and name not in given:
-            raise UsageError(f"{key} lacks `{name}`", place=place_of(given) or place_of(key), remedy=f"add `{name}:`")
+            raise UsageError(
+                f"{key} lacks `{name}`",
+                place=place_of(given) or place_of(key),
+                remedy=f"add `{name}:`",
+            )
     return {name: _check(value, fields[name].type, name) for name, value in given.items()}
 
 

@@ -10,8 +10,16 @@ class Checks(Record, frozen=True):
     """Where a file is given as a glob, any of the files that match may meet each demand."""
 
     files: Annotated[list[str], doc("Paths or globs in the bundle that must match a file.")] = []
-    symbols: Annotated[dict[str, list[str]], doc("For a file, the symbols (or globs) that it must define.")] = {}
-    loads: Annotated[dict[str, list[str]], doc("For a file, the libraries that it must load at start.")] = {}
-    strings: Annotated[dict[str, list[str]], doc("For a file, text that it must hold, even when stripped.")] = {}
+    symbols: Annotated[
+        dict[str, list[str]], doc("For a file, the symbols (or globs) that it must define.")
+    ] = {}
+    loads: Annotated[
+        dict[str, list[str]], doc("For a file, the libraries that it must load at start.")
+    ] = {}
+    strings: Annotated[
+        dict[str, list[str]], doc("For a file, text that it must hold, even when stripped.")
+    ] = {}
     max_size: Annotated[str, doc("The most that the unpacked files may take, such as `40MB`.")] = ""
-    kernels: Annotated[list[str], doc("AscendC kernels that must be there, built for `device.soc`.")] = []
+    kernels: Annotated[
+        list[str], doc("AscendC kernels that must be there, built for `device.soc`.")
+    ] = []

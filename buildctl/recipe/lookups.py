@@ -29,7 +29,10 @@ def fill(data: Any, values: Mapping[str, str], later: Collection[str] | None = (
         if name not in values:
             raise _unknown(name, data, [*values, *(later or ())])
         if (length := length + len(values[name])) > MAX_LENGTH:
-            raise UsageError(f"look-ups make this text longer than {MAX_LENGTH:,} characters", place=place_of(data))
+            raise UsageError(
+                f"look-ups make this text longer than {MAX_LENGTH:,} characters",
+                place=place_of(data),
+            )
         return values[name]
 
     return placed(_LOOKUP.sub(replace, data), place_of(data))

@@ -14,66 +14,105 @@ class Source(Record, frozen=True):
     path: Annotated[str, doc("A folder, file or archive, relative to the recipe.")] = ""
     url: Annotated[str, doc("An archive or a file to download; needs `sha256`.")] = ""
     mirrors: Annotated[list[str], doc("More addresses of the same file, tried in order.")] = []
-    pypi: Annotated[str, doc("A project on the package index: `name==version` for its sdist, or with `file`.")] = ""
+    pypi: Annotated[
+        str, doc("A project on the package index: `name==version` for its sdist, or with `file`.")
+    ] = ""
     file: Annotated[str, doc("The name of one file of the `pypi` project, such as a wheel.")] = ""
     sha256: Annotated[Sha256, doc("The digest of the download.")] = ""
     git: Annotated[str, doc("A repository; needs `tag` or `commit`.")] = ""
     tag: Annotated[str, doc("A tag or branch, which buildctl.lock pins to a commit.")] = ""
     commit: Annotated[Commit, doc("A commit.")] = ""
-    submodules: Annotated[list[str] | None, doc("The submodules to fetch, each with its own. Default: all.")] = None
-    patches: Annotated[list[str], doc("Patch files, relative to the recipe, applied as by `patch -p1`.")] = []
-    folder: Annotated[Name, doc("The name that the source's folder must have. Default: the source's name.")] = ""
-    prefetch: Annotated[list[str], doc("CMake files in it whose hash-pinned downloads are fetched ahead.")] = []
-    private: Annotated[bool, doc("Keep this local source out of the bundle, however small it is.")] = False
+    submodules: Annotated[
+        list[str] | None, doc("The submodules to fetch, each with its own. Default: all.")
+    ] = None
+    patches: Annotated[
+        list[str], doc("Patch files, relative to the recipe, applied as by `patch -p1`.")
+    ] = []
+    folder: Annotated[
+        Name, doc("The name that the source's folder must have. Default: the source's name.")
+    ] = ""
+    prefetch: Annotated[
+        list[str], doc("CMake files in it whose hash-pinned downloads are fetched ahead.")
+    ] = []
+    private: Annotated[
+        bool, doc("Keep this local source out of the bundle, however small it is.")
+    ] = False
     version: Annotated[str, doc("Its version, for the SBOM.")] = ""
     license: Annotated[str, doc("Its SPDX licence expression, for the SBOM.")] = ""
-    contains: Annotated[dict[Name, str], doc("Other projects inside it, with their licences, for the SBOM.")] = {}
+    contains: Annotated[
+        dict[Name, str], doc("Other projects inside it, with their licences, for the SBOM.")
+    ] = {}
 
 
 class Option(Record, frozen=True):
-    default: Annotated[str | None, doc("With none, the option must be given. `true` or `false` makes a switch.")] = None
+    default: Annotated[
+        str | None, doc("With none, the option must be given. `true` or `false` makes a switch.")
+    ] = None
     values: Annotated[list[str], doc("The values allowed. Default: any.")] = []
     help: Annotated[str, doc("What it does.")] = ""
 
 
 class Define(Record, frozen=True):
     value: Annotated[str, doc("The value.")]
-    optional: Annotated[bool, doc("CMake may leave it unused, as when upstream's versions differ.")] = False
+    optional: Annotated[
+        bool, doc("CMake may leave it unused, as when upstream's versions differ.")
+    ] = False
 
 
 class Stage(Record, frozen=True):
     source: Annotated[str, doc("The folder of CMakeLists.txt. Default: the first source.")] = ""
     build_type: Annotated[str, doc("CMAKE_BUILD_TYPE.")] = "Release"
-    defines: Annotated[dict[Variable, str | Define], doc("Cache variables. One that CMake ignores is an error.")] = {}
+    defines: Annotated[
+        dict[Variable, str | Define], doc("Cache variables. One that CMake ignores is an error.")
+    ] = {}
     flags: Annotated[list[str], doc("Flags for the C and C++ compilers.")] = []
     targets: Annotated[list[str], doc("The targets to build. Default: all.")] = []
-    install: Annotated[bool | None, doc("Run `cmake --install`. Default: if anything needs its result.")] = None
+    install: Annotated[
+        bool | None, doc("Run `cmake --install`. Default: if anything needs its result.")
+    ] = None
     components: Annotated[list[str], doc("The components to install. Default: all.")] = []
     generator: Annotated[Literal["ninja", "make"], doc("The build tool.")] = "ninja"
-    accepts: Annotated[list[str], doc("Flags that the compiler and assembler must know, checked first.")] = []
-    batch: Annotated[list[str], doc("Globs of sources that may be compiled several at a time.")] = []
-    batch_folders: Annotated[bool, doc("Batch in local folders too, where an edit compiles a whole batch.")] = True
+    accepts: Annotated[
+        list[str], doc("Flags that the compiler and assembler must know, checked first.")
+    ] = []
+    batch: Annotated[
+        list[str], doc("Globs of sources that may be compiled several at a time.")
+    ] = []
+    batch_folders: Annotated[
+        bool, doc("Batch in local folders too, where an edit compiles a whole batch.")
+    ] = True
     seconds: Annotated[
-        dict[str, float], doc("Compile times of sources, by the end of their path; they size batches.")
+        dict[str, float],
+        doc("Compile times of sources, by the end of their path; they size batches."),
     ] = {}
     precompile: Annotated[bool, doc("Precompile the headers that many sources begin with.")] = False
 
 
 class CMake(Stage, frozen=True):
-    stages: Annotated[dict[Name, Stage], doc("Several projects in order; each finds what earlier ones installed.")] = {}
+    stages: Annotated[
+        dict[Name, Stage], doc("Several projects in order; each finds what earlier ones installed.")
+    ] = {}
 
 
 class Conan(Record, frozen=True):
     requires: Annotated[list[str], doc("References, such as `zlib/1.3.1`.")] = []
     options: Annotated[dict[str, str], doc("Options, such as `zlib/*:shared: True`.")] = {}
     conanfile: Annotated[str, doc("The project's own conanfile, relative to the recipe.")] = ""
-    index: Annotated[str, doc("A folder of conan recipes (a local-recipes-index), searched first.")] = ""
-    remotes: Annotated[dict[Name, str], doc("Servers by name. Default: your own conan's, or ConanCenter.")] = {}
+    index: Annotated[
+        str, doc("A folder of conan recipes (a local-recipes-index), searched first.")
+    ] = ""
+    remotes: Annotated[
+        dict[Name, str], doc("Servers by name. Default: your own conan's, or ConanCenter.")
+    ] = {}
 
 
 class Packages(Record, frozen=True):
-    conda: Annotated[list[str], doc("Programs from conda-forge for the build's PATH, such as `bison`.")] = []
-    pypi: Annotated[list[str], doc("Wheels for the build's Python, each named: dependencies are not added.")] = []
+    conda: Annotated[
+        list[str], doc("Programs from conda-forge for the build's PATH, such as `bison`.")
+    ] = []
+    pypi: Annotated[
+        list[str], doc("Wheels for the build's Python, each named: dependencies are not added.")
+    ] = []
 
     @property
     def conda_specs(self) -> list[str]:
@@ -84,40 +123,56 @@ class Packages(Record, frozen=True):
 
 class Wheel(Record, frozen=True):
     python: Annotated[str, doc("The Python version that the wheel is for.")] = "3.11"
-    settings: Annotated[dict[str, str], doc("scikit-build-core settings, such as `wheel.py-api`.")] = {}
+    settings: Annotated[
+        dict[str, str], doc("scikit-build-core settings, such as `wheel.py-api`.")
+    ] = {}
 
 
 class Body(Record, frozen=True, kw_only=True):
     """What a `when` block may add to."""
 
     sources: Annotated[dict[Name, Source], doc("What is built, by name.")] = {}
-    needs: Annotated[list[str], doc("Recipes built for the platform, which `find_package` then finds.")] = []
-    tools: Annotated[dict[Name, str], doc("Recipes built for the build machine; their bin/ is on PATH.")] = {}
+    needs: Annotated[
+        list[str], doc("Recipes built for the platform, which `find_package` then finds.")
+    ] = []
+    tools: Annotated[
+        dict[Name, str], doc("Recipes built for the build machine; their bin/ is on PATH.")
+    ] = {}
     packages: Annotated[Packages, doc("Pinned programs for the build.")] = Packages()
-    sdks: Annotated[dict[Name, str], doc("Vendor SDKs, each with the versions accepted, such as `>=2.37`.")] = {}
+    sdks: Annotated[
+        dict[Name, str], doc("Vendor SDKs, each with the versions accepted, such as `>=2.37`.")
+    ] = {}
     conan: Annotated[Conan | None, doc("C and C++ dependencies from conan.")] = None
     variables: Annotated[dict[Name, str], doc("Text for `$(variables.NAME)`.")] = {}
     environment: Annotated[dict[Variable, str], doc("Environment variables for the build.")] = {}
     cmake: Annotated[CMake, doc("How to configure and build.")] = CMake()
     wheel: Annotated[Wheel | None, doc("Build a Python wheel with scikit-build-core.")] = None
-    bundle: Annotated[dict[str, str], doc("Destination: origin. Default: what `cmake --install` installs.")] = {}
+    bundle: Annotated[
+        dict[str, str], doc("Destination: origin. Default: what `cmake --install` installs.")
+    ] = {}
     device: Annotated[Device, doc("What the device is and has.")] = Device()
     checks: Annotated[Checks, doc("What must hold of the bundle.")] = Checks()
     tests: Annotated[dict[Name, Test], doc("What `buildctl test` runs.")] = {}
     profile: Annotated[Profile | None, doc("What `buildctl profile` runs.")] = None
     image: Annotated[str, doc("The base image for `--docker`.")] = ""
-    unsupported: Annotated[str, doc("Refuse to build, for this reason. For use in a `when` block.")] = ""
+    unsupported: Annotated[
+        str, doc("Refuse to build, for this reason. For use in a `when` block.")
+    ] = ""
 
 
 class When(Body, frozen=True, kw_only=True):
-    match: Annotated[dict[str, list[str]], doc("Values of `os`, `arch`, `platform`, `host` or `options.NAME`.")]
+    match: Annotated[
+        dict[str, list[str]], doc("Values of `os`, `arch`, `platform`, `host` or `options.NAME`.")
+    ]
 
 
 class Recipe(Body, frozen=True, kw_only=True):
     schema: Annotated[Literal[1], doc("The version of this format.")]
     name: Annotated[Name, doc("The bundle's name.")]
     version: Annotated[Version, doc("The bundle's version.")]
-    revision: Annotated[int, doc("Raise it to publish the same version again with other bytes.")] = 0
+    revision: Annotated[
+        int, doc("Raise it to publish the same version again with other bytes.")
+    ] = 0
     description: Annotated[str, doc("One line for `buildctl list`.")] = ""
     license: Annotated[str, doc("An SPDX licence expression.")] = ""
     platforms: Annotated[list[Name], doc("The platforms that it builds for. Default: any.")] = []

@@ -73,7 +73,12 @@ class _Reader:
                 self.enter((here / first).resolve(), scope, certain and not depth, nesting + 1)
             elif command == "include" and first != "CTest":
                 named = [here / first, here / "cmake" / f"{first}.cmake"]
-                self.file(next(filter(Path.is_file, named), here).resolve(), scope, certain and not depth, nesting + 1)
+                self.file(
+                    next(filter(Path.is_file, named), here).resolve(),
+                    scope,
+                    certain and not depth,
+                    nesting + 1,
+                )
             elif certain and not depth:
                 self.command(command, first, rest, scope)
 
@@ -84,29 +89,42 @@ class _Reader:
             scope |= {"PROJECT_NAME": first, "PROJECT_BINARY_DIR": binary}
             scope["PROJECT_SOURCE_DIR"] = scope["CMAKE_CURRENT_SOURCE_DIR"]
             if not outline.name:
-                outline.name, outline.version = scope.setdefault("CMAKE_PROJECT_NAME", first), after.get("VERSION", "")
+                outline.name, outline.version = (
+                    scope.setdefault("CMAKE_PROJECT_NAME", first),
+                    after.get("VERSION", ""),
+                )
         elif command == "set" and rest:
             scope[first] = rest[0]
         elif command == "include":
             outline.options.setdefault("BUILD_TESTING", "ON")
         elif command == "option":
-            outline.options.setdefault(first, scope.setdefault(first, rest[1] if rest[1:] else "OFF"))
+            outline.options.setdefault(
+                first, scope.setdefault(first, rest[1] if rest[1:] else "OFF")
+            )
         elif command in ("add_executable", "add_library") and not _makes_no_file(rest):
-            shared = "SHARED" in rest or ("STATIC" not in rest and scope.get("BUILD_SHARED_LIBS", "").upper() == "ON")
+            shared = "SHARED" in rest or (
+                "STATIC" not in rest and scope.get("BUILD_SHARED_LIBS", "").upper() == "ON"
+            )
             kind = "RUNTIME" if command == "add_executable" else "LIBRARY" if shared else "ARCHIVE"
-            outline.targets[first] = Target(kind, first, scope.get(f"CMAKE_{kind}_OUTPUT_DIRECTORY", binary))
+            outline.targets[first] = Target(
+                kind, first, scope.get(f"CMAKE_{kind}_OUTPUT_DIRECTORY", binary)
+            )
         elif command == "set_target_properties" and (target := outline.targets.get(first)):
             target.name = after.get("OUTPUT_NAME", target.name)
             target.folder = after.get(f"{target.kind}_OUTPUT_DIRECTORY", target.folder)
 
 
 def _makes_no_file(words: list[str]) -> bool:
-    return bool({"IMPORTED", "ALIAS", "INTERFACE", "OBJECT", "MODULE", "EXCLUDE_FROM_ALL"} & set(words))
+    return bool(
+        {"IMPORTED", "ALIAS", "INTERFACE", "OBJECT", "MODULE", "EXCLUDE_FROM_ALL"} & set(words)
+    )
 
 
 def _expand(word: str, scope: dict[str, str]) -> str:
     """A variable that is not known stays as written."""
-    return re.sub(r"\$\{([\w.+-]+)\}", lambda name: scope.get(name[1], name[0]), word[:MAX_WORD])[:MAX_WORD]
+    return re.sub(r"\$\{([\w.+-]+)\}", lambda name: scope.get(name[1], name[0]), word[:MAX_WORD])[
+        :MAX_WORD
+    ]
 
 
 def _commands(path: Path) -> Iterator[tuple[str, list[str]]]:
@@ -120,7 +138,9 @@ def _commands(path: Path) -> Iterator[tuple[str, list[str]]]:
             if not depth:
                 yield name, words
                 name, words = "", []
-        elif (word := next((w for w in token.group("raw", "quoted", "word") if w is not None), None)) is not None:
+        elif (
+            word := next((w for w in token.group("raw", "quoted", "word") if w is not None), None)
+        ) is not None:
             if depth:
                 words.append(word)
             else:

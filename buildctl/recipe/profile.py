@@ -8,4 +8,7 @@ from buildctl.recipe.fields import doc
 
 class Profile(Record, frozen=True):
     kind: Annotated[Literal["etdump", "tvm-rpc"], doc("How the runtime gives its timings.")]
-    run: Annotated[list[str], doc("A program in the bundle, and its arguments; profiling.md lists their look-ups.")]
+    run: Annotated[
+        list[str],
+        doc("A program in the bundle, and its arguments; profiling.md lists their look-ups."),
+    ]

@@ -34,18 +34,31 @@ def read(path: Path) -> Any:
     except OSError as cause:
         raise UsageError(f"cannot read {name}: {cause.strerror}") from cause
     if len(content) > MAX_BYTES:
-        raise UsageError(f"{name} is larger than {MAX_BYTES >> 20} MiB", remedy="is it really a recipe or a platform?")
+        raise UsageError(
+            f"{name} is larger than {MAX_BYTES >> 20} MiB",
+            remedy="is it really a recipe or a platform?",
+        )
     if pasted := _PASTED.search(content):
-        what = "a Markdown fence" if pasted["fence"] else "a no-break space where YAML needs a plain one"
+        what = (
+            "a Markdown fence"
+            if pasted["fence"]
+            else "a no-break space where YAML needs a plain one"
+        )
         line = content.count(b"\n", 0, pasted.start()) + 1
-        raise UsageError(f"this line has {what}", place=f"{name}:{line}", remedy="it came with pasted text: remove it")
+        raise UsageError(
+            f"this line has {what}",
+            place=f"{name}:{line}",
+            remedy="it came with pasted text: remove it",
+        )
     try:
         return _Reader(name, content).document()
     except yaml.MarkedYAMLError as cause:
         raise _syntax_error(name, content, cause) from cause
     except yaml.YAMLError as cause:
         reason = str(cause).partition("\n")[0]
-        raise UsageError(f"this is not Unicode text: {reason}", place=name, remedy="save it as UTF-8") from cause
+        raise UsageError(
+            f"this is not Unicode text: {reason}", place=name, remedy="save it as UTF-8"
+        ) from cause
 
 
 def shown(path: Path) -> str:
@@ -66,9 +79,15 @@ class _Reader:
         starts = (event for event in self.events if isinstance(event, yaml.DocumentStartEvent))
         values = [value for _ in starts if (value := self.value(next(self.events), 0)) is not None]
         if not values:
-            raise UsageError("the file is empty", place=self.name, remedy="start it with `schema: 1`")
+            raise UsageError(
+                "the file is empty", place=self.name, remedy="start it with `schema: 1`"
+            )
         if len(values) > 1:
-            raise UsageError("a second document starts here", place=place_of(values[1]), remedy="remove the `---`")
+            raise UsageError(
+                "a second document starts here",
+                place=place_of(values[1]),
+                remedy="remove the `---`",
+            )
         return values[0]
 
     def value(self, event: Any, depth: int) -> Any:
@@ -81,20 +100,31 @@ class _Reader:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise UsageError(
-                    f"`*{event.anchor}` refers to no anchor above it", place=place, remedy="quote it if it is text"
+                    f"`*{event.anchor}` refers to no anchor above it",
+                    place=place,
+                    remedy="quote it if it is text",
                 )
             value, size = self.anchors[event.anchor]
             self.count += size
         elif isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in _NULLS else placed(event.value, place)
+            value = (
+                None if not event.style and event.value in _NULLS else placed(event.value, place)
+            )
         else:
             items = []
             while not isinstance(inner := next(self.events), yaml.CollectionEndEvent):
                 items.append(self.value(inner, depth + 1))
-            value = _mapping(items, place) if isinstance(event, yaml.MappingStartEvent) else Sequence(items)
+            value = (
+                _mapping(items, place)
+                if isinstance(event, yaml.MappingStartEvent)
+                else Sequence(items)
+            )
             value.place = place
         if self.count > MAX_VALUES:
-            raise UsageError(f"the file has more than {MAX_VALUES:,} values, counting what aliases repeat", place=place)
+            raise UsageError(
+                f"the file has more than {MAX_VALUES:,} values, counting what aliases repeat",
+                place=place,
+            )
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             self.anchors[event.anchor] = (value, self.count - before)
         return value
@@ -104,11 +134,16 @@ def _mapping(items: list[Any], place: str) -> Mapping:
     own: dict[str, Any] = {}
     for key, value in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key, str):
-            raise UsageError("a key must be text", place=place_of(key) or place, remedy="put quotes around it")
+            raise UsageError(
+                "a key must be text", place=place_of(key) or place, remedy="put quotes around it"
+            )
         if key in own:
             first = next(place_of(earlier) for earlier in own if earlier == key)
             raise UsageError(
-                f"`{key}` is given twice", place=place_of(key), detail=f"first at {first}", remedy="keep one of them"
+                f"`{key}` is given twice",
+                place=place_of(key),
+                detail=f"first at {first}",
+                remedy="keep one of them",
             )
         own[key] = value
     merged = own.pop("<<", [])
@@ -123,10 +158,16 @@ def _mapping(items: list[Any], place: str) -> Mapping:
 
 def _syntax_error(name: str, content: bytes, cause: yaml.MarkedYAMLError) -> UsageError:
     number = cause.problem_mark.line if cause.problem_mark else 0
-    line = b"".join(content.splitlines()[number : number + 1]).decode(errors="replace").replace("\0", "")
+    line = (
+        b"".join(content.splitlines()[number : number + 1])
+        .decode(errors="replace")
+        .replace("\0", "")
+    )
     place = f"{name}:{number + 1}"
     if "\t" in line[: len(line) - len(line.lstrip())]:
-        return UsageError("this line is indented with a tab, which YAML forbids", place=place, remedy="use spaces")
+        return UsageError(
+            "this line is indented with a tab, which YAML forbids", place=place, remedy="use spaces"
+        )
     return UsageError(
         f"this is not valid YAML: {cause.problem}",
         place=place,

@@ -41,7 +41,13 @@ class Resolved(msgspec.Struct, frozen=True):
     def inheriting(self, needed: "Resolved") -> "Resolved":
         """An option that changes what a recipe needs changes its bundle too, so the name must tell."""
         inherited = {name: needed.options[name] for name in needed.spelt}
-        return Resolved(self.file, self.recipe, self.platform, inherited | self.options, needed.spelt | self.spelt)
+        return Resolved(
+            self.file,
+            self.recipe,
+            self.platform,
+            inherited | self.options,
+            needed.spelt | self.spelt,
+        )
 
 
 def load(file: Path) -> Loaded:
@@ -50,10 +56,16 @@ def load(file: Path) -> Loaded:
 
 
 def missing_options(loaded: Loaded, given: Mapping[str, str]) -> dict[str, Option]:
-    return {name: o for name, o in loaded.recipe.options.items() if o.default is None and name not in given}
+    return {
+        name: o
+        for name, o in loaded.recipe.options.items()
+        if o.default is None and name not in given
+    }
 
 
-def applied(loaded: Loaded, platform: Platform, given: Mapping[str, str], host: str) -> dict[str, Any]:
+def applied(
+    loaded: Loaded, platform: Platform, given: Mapping[str, str], host: str
+) -> dict[str, Any]:
     """The recipe's data with `when` applied. An option that has no value matches nothing."""
     declared = loaded.recipe.options
     chosen = options.choose(declared, given)
@@ -67,7 +79,9 @@ def resolve(loaded: Loaded, platform: Platform, given: Mapping[str, str], host: 
     data = applied(loaded, platform, given, host)
     if reason := data.get("unsupported"):
         raise UsageError(
-            f"{loaded.recipe.name} cannot be built for {platform.name} here", place=place_of(reason), detail=reason
+            f"{loaded.recipe.name} cannot be built for {platform.name} here",
+            place=place_of(reason),
+            detail=reason,
         )
     chosen = options.choose(loaded.recipe.options, given)
     platform = replace(platform, api=max(platform.api, data.get("device", {}).get("api", 0)))
@@ -87,15 +101,21 @@ def resolve(loaded: Loaded, platform: Platform, given: Mapping[str, str], host: 
         data.pop(key, None)
     _complete_stages(data)
     later = dict.fromkeys(_FILLED_BY_THE_BUILD, paths) | dict.fromkeys(_FILLED_ON_THE_DEVICE)
-    recipe = checking.construct({key: lookups.fill(data[key], values, later.get(key, ())) for key in data}, Recipe)
+    recipe = checking.construct(
+        {key: lookups.fill(data[key], values, later.get(key, ())) for key in data}, Recipe
+    )
     rules.check(recipe, place_of(loaded.data["name"]))
     toolchain = replace(
         platform.toolchain,
         defines=lookups.fill(platform.toolchain.defines, machine, None),
         runtime=lookups.fill(platform.toolchain.runtime, machine, None),
     )
-    platform = replace(platform, libraries=[*platform.libraries, *recipe.device.libraries], toolchain=toolchain)
-    return Resolved(loaded.file, recipe, platform, chosen, options.spell(loaded.recipe.options, chosen))
+    platform = replace(
+        platform, libraries=[*platform.libraries, *recipe.device.libraries], toolchain=toolchain
+    )
+    return Resolved(
+        loaded.file, recipe, platform, chosen, options.spell(loaded.recipe.options, chosen)
+    )
 
 
 def _path_lookups(data: dict[str, Any], platform: Platform) -> set[str]:
@@ -115,12 +135,18 @@ def _complete_stages(data: dict[str, Any]) -> None:
     cmake["source"] = _within(first, cmake.get("source", ""))
     shared = {key: cmake[key] for key in _SHARED_BY_STAGES if key in cmake}
     if "stages" in cmake:
-        cmake["stages"] = {name: _inherit(shared, stage, first) for name, stage in cmake["stages"].items()}
+        cmake["stages"] = {
+            name: _inherit(shared, stage, first) for name, stage in cmake["stages"].items()
+        }
 
 
 def _within(first: str, source: str) -> str:
     """A plain path is one within the first source."""
-    return source if source.startswith("$(") else placed(f"{first}/{source}".rstrip("/"), place_of(source))
+    return (
+        source
+        if source.startswith("$(")
+        else placed(f"{first}/{source}".rstrip("/"), place_of(source))
+    )
 
 
 def _inherit(shared: dict[str, Any], stage: dict[str, Any], first: str) -> dict[str, Any]:

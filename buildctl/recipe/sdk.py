@@ -12,8 +12,12 @@ from buildctl.recipe.text import place_of
 
 
 class VersionFile(Record, frozen=True):
-    files: Annotated[list[str], doc("Globs in the SDK; the first file in which `pattern` matches counts.")]
-    pattern: Annotated[str, doc("A regular expression whose groups, joined by dots, are the version.")]
+    files: Annotated[
+        list[str], doc("Globs in the SDK; the first file in which `pattern` matches counts.")
+    ]
+    pattern: Annotated[
+        str, doc("A regular expression whose groups, joined by dots, are the version.")
+    ]
 
 
 class Download(Record, frozen=True):
@@ -27,15 +31,23 @@ class Description(Record, frozen=True, kw_only=True):
     schema: Annotated[Literal[1], doc("The version of this format.")]
     title: Annotated[str, doc("The vendor's name for it.")]
     get: Annotated[str, doc("Where to get it.")] = ""
-    variables: Annotated[list[Variable], doc("Environment variables that may name its folder.")] = []
+    variables: Annotated[
+        list[Variable], doc("Environment variables that may name its folder.")
+    ] = []
     folders: Annotated[list[str], doc("Globs of its usual folders, with `~` and `$VARIABLE`.")] = []
     version: Annotated[VersionFile | None, doc("Where its version is written.")] = None
     files: Annotated[list[str], doc("Globs that must each match a file in it.")] = []
     license: Annotated[str, doc("Its SPDX licence expression, for the SBOM.")] = ""
-    redistributable: Annotated[list[str], doc("Files that anyone may pass on; here `*` also matches `/`.")] = []
-    link_only: Annotated[list[str], doc("Files that must never be bundled; here `*` also matches `/`.")] = []
+    redistributable: Annotated[
+        list[str], doc("Files that anyone may pass on; here `*` also matches `/`.")
+    ] = []
+    link_only: Annotated[
+        list[str], doc("Files that must never be bundled; here `*` also matches `/`.")
+    ] = []
     image: Annotated[str, doc("A container image that has it.")] = ""
-    downloads: Annotated[dict[str, Download], doc("An archive of it, by the build machine's architecture.")] = {}
+    downloads: Annotated[
+        dict[str, Download], doc("An archive of it, by the build machine's architecture.")
+    ] = {}
 
 
 def described(project: Path) -> dict[str, Path]:
@@ -47,13 +59,19 @@ def load(name: str, project: Path) -> Description:
     if name not in known:
         remedy = f"{suggest(name, known)}\nor describe it in toolchains/sdks/{name}.yaml"
         raise UsageError(f"unknown SDK `{name}`", place=place_of(name), remedy=remedy)
-    checked = checking.check(checking.read_versioned(known[name]), Description, "the SDK's description")
+    checked = checking.check(
+        checking.read_versioned(known[name]), Description, "the SDK's description"
+    )
     description = checking.construct(checked, Description)
     if version := description.version:
         _check_pattern(version.pattern)
     for glob in [*description.files, *(version.files if version else [])]:
         if not Path(glob).parts or glob.startswith("/"):
-            raise UsageError(f"`{glob}` is not a path within the SDK", place=place_of(glob), remedy="make it relative")
+            raise UsageError(
+                f"`{glob}` is not a path within the SDK",
+                place=place_of(glob),
+                remedy="make it relative",
+            )
     return description
 
 
@@ -61,6 +79,12 @@ def _check_pattern(pattern: str) -> None:
     try:
         groups = re.compile(pattern).groups
     except re.error as cause:
-        raise UsageError(f"`pattern` is no regular expression: {cause}", place=place_of(pattern)) from cause
+        raise UsageError(
+            f"`pattern` is no regular expression: {cause}", place=place_of(pattern)
+        ) from cause
     if not groups:
-        raise UsageError("`pattern` has no group", place=place_of(pattern), remedy="put the version's part in ( )")
+        raise UsageError(
+            "`pattern` has no group",
+            place=place_of(pattern),
+            remedy="put the version's part in ( )",
+        )

@@ -90,4 +90,6 @@ class Step(Record, frozen=True, kw_only=True):
         """The bundle's name, which is also its top folder."""
         recipe = self.recipe
         revision = f"r{recipe.revision}" if recipe.revision else ""
-        return "-".join(filter(None, [recipe.name, recipe.version, revision, self.platform.name, self.variant]))
+        return "-".join(
+            filter(None, [recipe.name, recipe.version, revision, self.platform.name, self.variant])
+        )

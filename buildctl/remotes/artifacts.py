@@ -44,13 +44,19 @@ class Document(msgspec.Struct, rename="camel"):
 
 
 def describe(content: bytes, media_type: str = MANIFEST, artifact_type: str = "") -> Descriptor:
-    return Descriptor(media_type, f"sha256:{digests.of_bytes(content)}", len(content), artifact_type)
+    return Descriptor(
+        media_type, f"sha256:{digests.of_bytes(content)}", len(content), artifact_type
+    )
 
 
-def manifest(artifact_type: str, blob: Blob, *, record: object = None, subject: Descriptor | None = None) -> bytes:
+def manifest(
+    artifact_type: str, blob: Blob, *, record: object = None, subject: Descriptor | None = None
+) -> bytes:
     """It has no time in it, so the same bundle has the same manifest whoever publishes it."""
     name = {"org.opencontainers.image.title": blob.path.rpartition("/")[2]}
-    layer = Descriptor(artifact_type if subject else ARCHIVE, f"sha256:{blob.sha256}", blob.size, annotations=name)
+    layer = Descriptor(
+        artifact_type if subject else ARCHIVE, f"sha256:{blob.sha256}", blob.size, annotations=name
+    )
     return documents.compact(
         {
             "schemaVersion": 2,
@@ -58,28 +64,41 @@ def manifest(artifact_type: str, blob: Blob, *, record: object = None, subject: 
             "artifactType": artifact_type,
             "config": describe(EMPTY, "application/vnd.oci.empty.v1+json"),
             "layers": [layer],
-            **({"subject": subject} if subject else {"annotations": {RECORD: documents.compact(record).decode()}}),
+            **(
+                {"subject": subject}
+                if subject
+                else {"annotations": {RECORD: documents.compact(record).decode()}}
+            ),
         }
     )
 
 
 def index(manifests: Iterable[Descriptor], artifact_type: str = "") -> bytes:
     typed = {"artifactType": artifact_type} if artifact_type else {}
-    return documents.compact({"schemaVersion": 2, "mediaType": INDEX, "manifests": list(manifests), **typed})
+    return documents.compact(
+        {"schemaVersion": 2, "mediaType": INDEX, "manifests": list(manifests), **typed}
+    )
 
 
 def platform_index(bundles: Iterable[tuple[Entry, Descriptor]]) -> bytes:
     """Clients take the first match for their platform, so default options and built-in platforms go first."""
     ordered = sorted(
         bundles,
-        key=lambda pair: (bool(pair[0].variant), pair[0].platform != f"{pair[0].os}-{pair[0].arch}", pair[0].title),
+        key=lambda pair: (
+            bool(pair[0].variant),
+            pair[0].platform != f"{pair[0].os}-{pair[0].arch}",
+            pair[0].title,
+        ),
     )
     return index(
         (
             msgspec.structs.replace(
                 descriptor,
                 artifact_type=BUNDLE,
-                platform={"os": entry.os, "architecture": _ARCHITECTURES.get(entry.arch, entry.arch)},
+                platform={
+                    "os": entry.os,
+                    "architecture": _ARCHITECTURES.get(entry.arch, entry.arch),
+                },
                 annotations={"org.opencontainers.image.description": entry.title},
             )
             for entry, descriptor in ordered

@@ -20,7 +20,9 @@ _MOST_WARNINGS = 20
 class Cache:
     """Any thread may call it. Only a URL that can never work is an error."""
 
-    def __init__(self, url: str, context: Context, *, read_only: bool = False, allow_restricted: bool = False) -> None:
+    def __init__(
+        self, url: str, context: Context, *, read_only: bool = False, allow_restricted: bool = False
+    ) -> None:
         where = address.parse(url)
         self.remote = address.connect(where, PATIENCE)
         self.reporter = context.reporter
@@ -34,7 +36,9 @@ class Cache:
         """Download the bundle that is kept under the key, if the cache has it and it is sound."""
         with self._forgiving(reading=True):
             if self.reads and (pointer := self.remote.recall(key)):
-                with self.reporter.task(f"download {key[:12]} from the cache", in_bytes=True) as task:
+                with self.reporter.task(
+                    f"download {key[:12]} from the cache", in_bytes=True
+                ) as task:
                     self.remote.download(pointer.blob, path, task)
                 return pointer
         return None
@@ -45,11 +49,19 @@ class Cache:
             return False
         title = manifest.build.title
         if manifest.restricted and not self.allow_restricted:
-            self.reporter.note(f"{title} holds a vendor's restricted files, so it is kept out of the cache")
+            self.reporter.note(
+                f"{title} holds a vendor's restricted files, so it is kept out of the cache"
+            )
             return False
-        with self._forgiving(reading=False), self.reporter.task(f"upload {title} to the cache", in_bytes=True) as task:
+        with (
+            self._forgiving(reading=False),
+            self.reporter.task(f"upload {title} to the cache", in_bytes=True) as task,
+        ):
             pointer = Pointer(
-                index.FORMAT, digests.of_file(bundle), bundle.stat().st_size, list(warnings[:_MOST_WARNINGS])
+                index.FORMAT,
+                digests.of_file(bundle),
+                bundle.stat().st_size,
+                list(warnings[:_MOST_WARNINGS]),
             )
             self.remote.upload(pointer.blob, bundle, task)
             self.remote.remember(key, pointer)
@@ -61,13 +73,17 @@ class Cache:
         try:
             yield
         except Damaged as error:
-            self._warn_once("damaged", f"the cache has a damaged entry, which is passed over: {error.brief}")
+            self._warn_once(
+                "damaged", f"the cache has a damaged entry, which is passed over: {error.brief}"
+            )
         except (BuildctlError, OSError) as error:
             # Keys that may only read are common, so a failed write does not end the reading.
             self.writes = False
             if reading:
                 self.reads = False
-            outcome = "going on without the cache" if reading else "nothing more is put in the cache"
+            outcome = (
+                "going on without the cache" if reading else "nothing more is put in the cache"
+            )
             self._warn_once("failed", f"{outcome}: {errors.explained(error)}")
 
     def _warn_once(self, kind: str, message: str) -> None:

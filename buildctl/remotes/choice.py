@@ -26,7 +26,9 @@ class Wish:
     digest: str = ""
 
     def __str__(self) -> str:
-        flags = [f"--{name} {value}" for name, value in vars(self).items() if value and name != "options"]
+        flags = [
+            f"--{name} {value}" for name, value in vars(self).items() if value and name != "options"
+        ]
         return " ".join([*flags, *(f"-o {name}={value}" for name, value in self.options.items())])
 
     def admits(self, entry: Entry) -> bool:
@@ -43,7 +45,8 @@ class Wish:
 def digest(text: str) -> str:
     if not (match := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", text.strip().lower())):
         raise UsageError(
-            f"`{text}` is not a sha256 digest", remedy="`buildctl published URL --json` gives all 64 digits"
+            f"`{text}` is not a sha256 digest",
+            remedy="`buildctl published URL --json` gives all 64 digits",
         )
     return match[1]
 
@@ -61,19 +64,37 @@ def choose(entries: Sequence[Entry], wish: Wish, url: str) -> Entry:
         found = [entry for entry in found if entry.os == "linux"] or found
         found = [entry for entry in found if entry.platform == f"{entry.os}-{entry.arch}"] or found
     if len({entry.platform for entry in found}) > 1:
-        raise _unclear(f"{url} has {name} for several platforms", found, "choose with --arch, --os or --platform")
+        raise _unclear(
+            f"{url} has {name} for several platforms",
+            found,
+            "choose with --arch, --os or --platform",
+        )
     if plain := [entry for entry in found if set(entry.chosen) <= wish.options.keys()]:
         return oldest_first(plain)[-1]
-    flags = " ".join(f"-o {option}=VALUE" for option in oldest_first(found)[-1].chosen if option not in wish.options)
-    raise _unclear(f"{url} has {name} only with options that were not asked for", found, f"choose with {flags}")
+    flags = " ".join(
+        f"-o {option}=VALUE"
+        for option in oldest_first(found)[-1].chosen
+        if option not in wish.options
+    )
+    raise _unclear(
+        f"{url} has {name} only with options that were not asked for", found, f"choose with {flags}"
+    )
 
 
 def oldest_first(entries: Sequence[Entry]) -> list[Entry]:
     try:
-        return sorted(entries, key=lambda entry: (Version(entry.version), entry.revision, entry.title))
+        return sorted(
+            entries, key=lambda entry: (Version(entry.version), entry.revision, entry.title)
+        )
     except InvalidVersion:
         return sorted(
-            entries, key=lambda entry: (version_key(entry.version), entry.version, entry.revision, entry.title)
+            entries,
+            key=lambda entry: (
+                version_key(entry.version),
+                entry.version,
+                entry.revision,
+                entry.title,
+            ),
         )
 
 
@@ -85,5 +106,9 @@ def _same(given: str, published: str | None) -> bool:
 
 def _unclear(brief: str, entries: Sequence[Entry], remedy: str) -> UsageError:
     lines = [entry.title for entry in reversed(oldest_first(entries))]
-    more = [f"and {len(lines) - _SHOWN} more, which `buildctl published` lists"] if len(lines) > _SHOWN else []
+    more = (
+        [f"and {len(lines) - _SHOWN} more, which `buildctl published` lists"]
+        if len(lines) > _SHOWN
+        else []
+    )
     return UsageError(brief, detail="\n".join(lines[:_SHOWN] + more), remedy=remedy)

@@ -24,11 +24,15 @@ class Folder(Objects):
 
     def entries(self, name: str = "", version: str = "") -> list[Entry]:
         if not self.root.is_dir():
-            raise MissingError(f"there is no folder {self.root}", remedy="check the path, and that it is mounted")
+            raise MissingError(
+                f"there is no folder {self.root}", remedy="check the path, and that it is mounted"
+            )
         return super().entries(name, version)
 
     def get(self, path: str, consume: Consumer[T]) -> T | None:
-        return consume(chunks_of(self.root / path, Task())) if (self.root / path).is_file() else None
+        return (
+            consume(chunks_of(self.root / path, Task())) if (self.root / path).is_file() else None
+        )
 
     def put(self, path: str, content: Content, task: Task) -> None:
         target = self.root / path
@@ -54,7 +58,11 @@ class Folder(Objects):
         return True
 
     def sizes(self, folder: str) -> dict[str, int]:
-        found = [path for path in files.walk(self.root / folder) if not path.name.startswith(".") and path.is_file()]
+        found = [
+            path
+            for path in files.walk(self.root / folder)
+            if not path.name.startswith(".") and path.is_file()
+        ]
         return {path.relative_to(self.root).as_posix(): path.stat().st_size for path in found}
 
 

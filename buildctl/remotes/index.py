@@ -96,9 +96,13 @@ def describe(manifest: Manifest, sha256: str, size: int) -> Entry:
     try:
         return msgspec.convert(documents.plain(entry), Entry)
     except msgspec.ValidationError as cause:
-        raise BuildctlError(f"{step.title!r} cannot be a bundle's name: {cause}", remedy="build it again") from cause
+        raise BuildctlError(
+            f"{step.title!r} cannot be a bundle's name: {cause}", remedy="build it again"
+        ) from cause
 
 
 def decode(content: bytes | str, place: str) -> Entry:
     content = content.encode() if isinstance(content, str) else content
-    return documents.decode(content, Entry, newest=FORMAT, name=f"the index record {place}", error=Damaged)
+    return documents.decode(
+        content, Entry, newest=FORMAT, name=f"the index record {place}", error=Damaged
+    )

@@ -59,7 +59,11 @@ class SignIn(requests.auth.AuthBase):
 
     @cached_property
     def login(self) -> Login | None:
-        if user := self.address.login[0] if self.address.login else os.environ.get("BUILDCTL_REGISTRY_USERNAME"):
+        if (
+            user := self.address.login[0]
+            if self.address.login
+            else os.environ.get("BUILDCTL_REGISTRY_USERNAME")
+        ):
             given = self.address.login[1] if self.address.login else ""
             return user, given or os.environ.get("BUILDCTL_REGISTRY_PASSWORD", "")
         return stored(self.address.host)
@@ -90,11 +94,17 @@ class SignIn(requests.auth.AuthBase):
         scopes = (challenge.get("scope") or f"repository:{self.address.path}:pull").split()
         query = {"service": challenge.get("service") or "", "scope": scopes}
         if self.login and self.login[0] == _TOKEN_USER:
-            form = {"grant_type": "refresh_token", "refresh_token": self.login[1], "client_id": "buildctl"}
+            form = {
+                "grant_type": "refresh_token",
+                "refresh_token": self.login[1],
+                "client_id": "buildctl",
+            }
             form |= {"service": str(query["service"]), "scope": " ".join(scopes)}
             response = requests.post(realm, data=form, timeout=self.timeout, allow_redirects=False)
         else:
-            response = requests.get(realm, params=query, auth=basic(self.login), timeout=self.timeout)
+            response = requests.get(
+                realm, params=query, auth=basic(self.login), timeout=self.timeout
+            )
         if response.status_code in (400, 401, 403):
             raise self.refusal(f"sign in to {self.address.url}", response.status_code)
         response.raise_for_status()
@@ -115,9 +125,13 @@ def stored(host: str) -> Login | None:
     try:
         config = msgspec.json.decode(path.read_text("utf-8-sig").strip() or "{}", type=_Config)
     except ValueError as cause:
-        raise UsageError(f"{path} is damaged: {cause}", remedy="mend it, or remove it and run `docker login`") from None
+        raise UsageError(
+            f"{path} is damaged: {cause}", remedy="mend it, or remove it and run `docker login`"
+        ) from None
     server = _HUB if host == "docker.io" else host
-    if (helper := (config.cred_helpers or {}).get(server, config.creds_store)) and (login := _ask(helper, server)):
+    if (helper := (config.cred_helpers or {}).get(server, config.creds_store)) and (
+        login := _ask(helper, server)
+    ):
         return login
     for name, found in (config.auths or {}).items():
         if server in (name, re.sub(r"^https?://|/.*", "", name)):
@@ -147,4 +161,6 @@ def _ask(helper: str, server: str) -> Login | None:
 
 def basic(login: Login | None) -> requests.auth.HTTPBasicAuth | None:
     """As bytes, since requests would send text as Latin-1."""
-    return requests.auth.HTTPBasicAuth(os.fsencode(login[0]), os.fsencode(login[1])) if login else None
+    return (
+        requests.auth.HTTPBasicAuth(os.fsencode(login[0]), os.fsencode(login[1])) if login else None
+    )

@@ -40,7 +40,11 @@ class Objects(Remote):
     def entries(self, name: str = "", version: str = "") -> list[Entry]:
         start = f"index/{name}/{name}-{version}" if name else "index/"
         paths = self.sizes(start.rpartition("/")[0])
-        wanted = [path for path in paths if path.startswith(start) and re.fullmatch(r"index/[^/]+/\w[^/]*\.json", path)]
+        wanted = [
+            path
+            for path in paths
+            if path.startswith(start) and re.fullmatch(r"index/[^/]+/\w[^/]*\.json", path)
+        ]
         return list(read_all(self._entry, wanted).values())
 
     def find(self, entry: Entry) -> Entry | None:
@@ -68,7 +72,9 @@ class Objects(Remote):
         path = f"cache/keys/{key}.json"
         if (content := self._read(path)) is None:
             return None
-        return documents.decode(content, Pointer, newest=index.FORMAT, name=f"{self.url}/{path}", error=Damaged)
+        return documents.decode(
+            content, Pointer, newest=index.FORMAT, name=f"{self.url}/{path}", error=Damaged
+        )
 
     def remember(self, key: str, pointer: Pointer) -> None:
         self.put(f"cache/keys/{key}.json", documents.pretty(pointer), Task())

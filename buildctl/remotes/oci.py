@@ -66,7 +66,9 @@ class Repository(Remote):
         pages = list(self.registry.pages(f"referrers/{digest}"))
         pages = pages or [self.registry.manifest(digest.replace(":", "-")) or b""]
         listed = [item for page in pages for item in self._document(page).manifests or []]
-        wanted = sorted(item.digest for item in listed if item.artifact_type == artifacts.ATTESTATIONS[kind])
+        wanted = sorted(
+            item.digest for item in listed if item.artifact_type == artifacts.ATTESTATIONS[kind]
+        )
         return [
             Blob(kind, layer.digest.removeprefix("sha256:"), layer.size)
             for content in read_all(self.registry.manifest, wanted).values()
@@ -89,16 +91,22 @@ class Repository(Remote):
         for _ in range(_ROUNDS):
             time.sleep(max(0, self.settled_at - time.monotonic()))
             updates = [partial(self._list_referrers, tag) for tag in self.referrers]
-            updates += [partial(self._list_platforms, *release) for release in sorted(self.releases)]
+            updates += [
+                partial(self._list_platforms, *release) for release in sorted(self.releases)
+            ]
             if not [update for update in updates if update()]:
                 return
-        raise BuildctlError(f"the indexes in {self.url} keep changing", remedy="publish the same bundles again")
+        raise BuildctlError(
+            f"the indexes in {self.url} keep changing", remedy="publish the same bundles again"
+        )
 
     def recall(self, key: str) -> Pointer | None:
         if (content := self.registry.manifest(f"_cache-{key}")) is None:
             return None
         record = (self._document(content).annotations or {}).get(artifacts.RECORD, "").encode()
-        return documents.decode(record, Pointer, newest=index.FORMAT, name=f"{self.url}:_cache-{key}", error=Damaged)
+        return documents.decode(
+            record, Pointer, newest=index.FORMAT, name=f"{self.url}:_cache-{key}", error=Damaged
+        )
 
     def remember(self, key: str, pointer: Pointer) -> None:
         self._upload_config()
@@ -111,7 +119,11 @@ class Repository(Remote):
     def _list_referrers(self, tag: str) -> bool:
         started = time.monotonic()
         listed = self._document(self.registry.manifest(tag)).manifests or []
-        missing = [item for item in self.referrers[tag] if item.digest not in {known.digest for known in listed}]
+        missing = [
+            item
+            for item in self.referrers[tag]
+            if item.digest not in {known.digest for known in listed}
+        ]
         if missing:
             self.registry.put_manifest(tag, artifacts.index([*listed, *missing]), INDEX)
             self._unsettle(started)
@@ -128,14 +140,19 @@ class Repository(Remote):
 
     def _release_index(self, tag: str) -> bytes | None:
         content = self.registry.manifest(tag)
-        if content and not ((found := self._document(content)).artifact_type == artifacts.BUNDLE and found.manifests):
+        if content and not (
+            (found := self._document(content)).artifact_type == artifacts.BUNDLE and found.manifests
+        ):
             raise self._taken(tag)
         return content
 
     def _bundles(self, start: str) -> list[tuple[Entry, Descriptor]]:
         tags = [tag for tag in self.registry.tags() if tag.startswith(artifacts.tag_start(start))]
         manifests = read_all(self.registry.manifest, [tag for tag in tags if not _is_internal(tag)])
-        found = ((self._entry(tag, content), artifacts.describe(content)) for tag, content in manifests.items())
+        found = (
+            (self._entry(tag, content), artifacts.describe(content))
+            for tag, content in manifests.items()
+        )
         return [(entry, descriptor) for entry, descriptor in found if entry]
 
     def _entry(self, tag: str, manifest: bytes) -> Entry | None:
@@ -167,7 +184,8 @@ class Repository(Remote):
 
     def _taken(self, tag: str) -> BuildctlError:
         return BuildctlError(
-            f"{self.name}:{tag} holds something that is not buildctl's", remedy="publish to another repository"
+            f"{self.name}:{tag} holds something that is not buildctl's",
+            remedy="publish to another repository",
         )
 
 

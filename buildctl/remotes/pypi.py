@@ -27,7 +27,9 @@ _PLURALS = {"classifier": "classifiers", "project_url": "project_urls"}
 class Wheel:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
-            raise UsageError(f"there is no wheel at {path}", remedy="`buildctl build` puts wheels in dist/")
+            raise UsageError(
+                f"there is no wheel at {path}", remedy="`buildctl build` puts wheels in dist/"
+            )
         try:
             self.project, version, _, _ = parse_wheel_filename(path.name)
             with zipfile.ZipFile(path) as wheel:
@@ -38,13 +40,17 @@ class Wheel:
                 ]
                 metadata = wheel.open(name).read(_MAX_METADATA)
         except (InvalidWheelFilename, zipfile.BadZipFile, zlib.error, ValueError) as cause:
-            raise BuildctlError(f"{path} is not a sound wheel: {cause}", remedy="build it again") from cause
+            raise BuildctlError(
+                f"{path} is not a sound wheel: {cause}", remedy="build it again"
+            ) from cause
         self.path, self.version, self.sha256 = path, str(version), digests.of_file(path)
         self.python, _, self.platform = path.stem.split("-")[-3:]
         self.metadata = BytesHeaderParser().parsebytes(metadata)
 
     def form(self, boundary: str, task: Task) -> Body:
-        described = [(name.lower().replace("-", "_"), value) for name, value in self.metadata.raw_items()]
+        described = [
+            (name.lower().replace("-", "_"), value) for name, value in self.metadata.raw_items()
+        ]
         fields = [
             (":action", "file_upload"),
             ("protocol_version", "1"),
@@ -67,7 +73,8 @@ class PackageIndex:
         self.origin = f"{address.scheme}://{address.host}/"
         password = os.environ.get("TWINE_PASSWORD")
         self.auth = basic(
-            address.login or ((os.environ.get("TWINE_USERNAME", "__token__"), password) if password else None)
+            address.login
+            or ((os.environ.get("TWINE_USERNAME", "__token__"), password) if password else None)
         )
 
     def publish(self, wheel: Wheel, task: Task) -> bool:
@@ -87,7 +94,10 @@ class PackageIndex:
                 allow_redirects=False,
             )
             if response.is_redirect:
-                raise UsageError(f"{self.url} takes no uploads", remedy=f"it refers to {response.headers['Location']}")
+                raise UsageError(
+                    f"{self.url} takes no uploads",
+                    remedy=f"it refers to {response.headers['Location']}",
+                )
             if not response.ok and self._holds(wheel):
                 return False
             if response.status_code == 409:
@@ -107,7 +117,11 @@ class PackageIndex:
         for link in links:
             place, _, fragment = urljoin(page.url, link).partition("#")
             if unquote(urlsplit(place).path.rpartition("/")[2]) == wheel.path.name:
-                listed = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else self._digest(place)
+                listed = (
+                    fragment.removeprefix("sha256=")
+                    if fragment.startswith("sha256=")
+                    else self._digest(place)
+                )
                 if listed != wheel.sha256:
                     raise self._conflict(wheel)
                 return True
@@ -125,7 +139,9 @@ class PackageIndex:
     def _get(self, url: str) -> requests.Response:
         # An index may refer to a public one for a project that it lacks, and what that one has is beside the point.
         for _ in range(5):
-            response = requests.get(url, auth=self.auth, timeout=http.TIMEOUT, stream=True, allow_redirects=False)
+            response = requests.get(
+                url, auth=self.auth, timeout=http.TIMEOUT, stream=True, allow_redirects=False
+            )
             url = urljoin(url, response.headers.get("Location", ""))
             if not (response.is_redirect and url.startswith(self.origin)):
                 break

@@ -40,15 +40,21 @@ class Registry:
                 remedy="write it like oci://registry.example.com/team/bundles: in lower case, and with no tag",
             )
         scheme = address.scheme.partition("+")[2] or ("http" if address.loopback else "https")
-        origin = f"{scheme}://{'registry-1.docker.io' if address.host == 'docker.io' else address.host}"
+        origin = (
+            f"{scheme}://{'registry-1.docker.io' if address.host == 'docker.io' else address.host}"
+        )
         self.url, self.base, self.patience = address.url, f"{origin}/v2/{address.path}/", patience
         self.session = requests.Session()
-        self.session.auth = self.sign_in = SignIn(address, origin, (patience.connect, patience.silence))
+        self.session.auth = self.sign_in = SignIn(
+            address, origin, (patience.connect, patience.silence)
+        )
 
     def receive(self, blob: Blob, consume: Consumer[T]) -> T | None:
         def attempt() -> T | None:
             with self._request("GET", f"blobs/sha256:{blob.sha256}") as response:
-                return None if response.status_code == 404 else consume(response.iter_content(CHUNK))
+                return (
+                    None if response.status_code == 404 else consume(response.iter_content(CHUNK))
+                )
 
         return self._retrying(attempt, "read from")
 
@@ -69,10 +75,14 @@ class Registry:
 
     def manifest(self, reference: str) -> bytes | None:
         def attempt() -> bytes | None:
-            with self._request("GET", f"manifests/{reference}", headers={"Accept": _ACCEPT}) as response:
+            with self._request(
+                "GET", f"manifests/{reference}", headers={"Accept": _ACCEPT}
+            ) as response:
                 if response.status_code == 404:
                     return None
-                content = gather(response.iter_content(CHUNK), MAX_RECORD, f"{self.url}:{reference}")
+                content = gather(
+                    response.iter_content(CHUNK), MAX_RECORD, f"{self.url}:{reference}"
+                )
                 _check_digest(response, content)
                 return content
 
@@ -83,7 +93,9 @@ class Registry:
 
         def attempt() -> Mapping[str, str]:
             headers = {"Content-Type": media_type}
-            with self._request("PUT", f"manifests/{reference}", data=content, headers=headers) as response:
+            with self._request(
+                "PUT", f"manifests/{reference}", data=content, headers=headers
+            ) as response:
                 _check_digest(response, content)
                 return response.headers
 
@@ -91,7 +103,12 @@ class Registry:
 
     def tags(self) -> list[str]:
         pages = [self.decode(page, _Tags, "the list of tags") for page in self.pages("tags/list")]
-        return [tag for page in pages for tag in page.tags or [] if re.fullmatch(r"\w[\w.-]*", tag, re.ASCII)]
+        return [
+            tag
+            for page in pages
+            for tag in page.tags or []
+            if re.fullmatch(r"\w[\w.-]*", tag, re.ASCII)
+        ]
 
     def pages(self, path: str) -> Iterator[bytes]:
         """A list that may come in parts. Nothing if the registry has no such list."""
@@ -109,14 +126,17 @@ class Registry:
                 yield page
             if not path:
                 return
-        raise Damaged(f"{self.url} gives a list of more than {_MAX_PAGES:,} pages", remedy="check the address")
+        raise Damaged(
+            f"{self.url} gives a list of more than {_MAX_PAGES:,} pages", remedy="check the address"
+        )
 
     def decode(self, content: bytes, kind: type[T], what: str) -> T:
         try:
             return msgspec.json.decode(content, type=kind)
         except (ValueError, RecursionError) as cause:
             raise Damaged(
-                f"{what} of {self.url} is damaged: {cause}", remedy="check that this is an OCI registry"
+                f"{what} of {self.url} is damaged: {cause}",
+                remedy="check that this is an OCI registry",
             ) from cause
 
     def _request(self, method: str, place: str, **arguments: Any) -> requests.Response:
@@ -137,7 +157,9 @@ class Registry:
             if code := re.search(rb'"code":\s*"([A-Z_]+)"', next(response.iter_content(4096), b"")):
                 response.reason = f"{response.reason} ({code[1].decode()})"
             if _PASSING.search(response.reason):
-                raise requests.ConnectionError(f"the server answered {response.status_code} {response.reason}")
+                raise requests.ConnectionError(
+                    f"the server answered {response.status_code} {response.reason}"
+                )
             raise requests.HTTPError(response=response)
 
     def _retrying(self, attempt: Callable[[], T], verb: str) -> T:

@@ -81,7 +81,10 @@ class Remote(ABC):
     def named(self, name: str = "", version: str = "") -> list[Entry]:
         """One recipe's bundles, or all. With a version, it may leave out the others."""
         if name and not re.fullmatch(r"\w[\w.+-]*", name):
-            raise UsageError(f"`{name}` is not a recipe's name", remedy="`buildctl published URL` lists the names")
+            raise UsageError(
+                f"`{name}` is not a recipe's name",
+                remedy="`buildctl published URL` lists the names",
+            )
         found = self.entries(name, re.sub(r"-r\d+$", "", version) if "/" not in version else "")
         return [entry for entry in found if name in ("", entry.name)]
 
@@ -143,7 +146,9 @@ class Body:
 
     def __init__(self, parts: Sequence[Content], task: Task) -> None:
         self.parts, self.task = parts, task
-        self.len = sum(len(part) if isinstance(part, bytes) else part.stat().st_size for part in parts)
+        self.len = sum(
+            len(part) if isinstance(part, bytes) else part.stat().st_size for part in parts
+        )
 
     def __iter__(self) -> Iterator[bytes]:
         return (chunk for part in self.parts for chunk in chunks_of(part, self.task))
@@ -176,7 +181,11 @@ def gather(chunks: Iterable[bytes], limit: int, place: str) -> bytes:
 def read_all(read: Callable[[str], T | None], names: Iterable[str]) -> Mapping[str, T]:
     """Many small reads at once, without those that find nothing."""
     with threads(10) as pool:
-        return {name: found for name, found in pool.map(lambda name: (name, read(name)), names) if found is not None}
+        return {
+            name: found
+            for name, found in pool.map(lambda name: (name, read(name)), names)
+            if found is not None
+        }
 
 
 @contextmanager

@@ -19,7 +19,12 @@ from buildctl.remotes.remote import CHUNK, Consumer, Content, Patience, T, chunk
 
 # S3 takes 10,000 parts, so this is enough for the largest bundle.
 _PART = 7 << 20
-_SETTINGS = {"access_key_id": "[!-~]+", "secret_access_key": ".+", "session_token": "[!-~]+", "region": r"[\w-]+"}
+_SETTINGS = {
+    "access_key_id": "[!-~]+",
+    "secret_access_key": ".+",
+    "session_token": "[!-~]+",
+    "region": r"[\w-]+",
+}
 _KEYS = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what those keys may do"
 
 
@@ -27,7 +32,9 @@ class Bucket(Objects):
     def __init__(self, address: Address, patience: Patience) -> None:
         super().__init__(address.url)
         self.store = self._call("use", lambda: _connect(address, patience, patience.silence))
-        self.uploads = self._call("use", lambda: _connect(address, patience, patience.upload_silence))
+        self.uploads = self._call(
+            "use", lambda: _connect(address, patience, patience.upload_silence)
+        )
 
     def get(self, path: str, consume: Consumer[T]) -> T | None:
         def read() -> T | None:
@@ -46,7 +53,10 @@ class Bucket(Objects):
         large = isinstance(content, Path) and content.stat().st_size > _PART
         chunks = chunks_of(content, task)
         self._call(
-            "write to", lambda: self.uploads.put(path, chunks, use_multipart=large, chunk_size=_PART, max_concurrency=4)
+            "write to",
+            lambda: self.uploads.put(
+                path, chunks, use_multipart=large, chunk_size=_PART, max_concurrency=4
+            ),
         )
 
     def create(self, path: str, content: bytes) -> bool:
@@ -58,7 +68,10 @@ class Bucket(Objects):
         return self._call("write to", write)
 
     def sizes(self, folder: str) -> dict[str, int]:
-        return self._call("list", lambda: {item["path"]: item["size"] for item in self.store.list(folder).collect()})
+        return self._call(
+            "list",
+            lambda: {item["path"]: item["size"] for item in self.store.list(folder).collect()},
+        )
 
     def _call(self, verb: str, call: Callable[[], T]) -> T:
         try:
@@ -75,7 +88,10 @@ class Bucket(Objects):
 
 def _diagnose(message: str) -> tuple[str, str]:
     if "latest/api/token" in message:
-        return "there are no AWS keys", "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_SKIP_SIGNATURE=true"
+        return (
+            "there are no AWS keys",
+            "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_SKIP_SIGNATURE=true",
+        )
     if "without LOCATION" in message:
         return "the bucket is in another region", "set AWS_REGION"
     if status := re.search(r"status code: ((\d)\d\d[\w ]*)", message):
@@ -86,7 +102,9 @@ def _diagnose(message: str) -> tuple[str, str]:
             "check the bucket's name, AWS_REGION and AWS_ENDPOINT_URL"
         )  # fmt: skip
         return f"the server answered {status[1]}" + (f" ({code[1]})" if code else ""), remedy
-    deepest = re.findall(r'message: "([^"]+)"', message) or [message.partition("\n")[0].rpartition(" - ")[2]]
+    deepest = re.findall(r'message: "([^"]+)"', message) or [
+        message.partition("\n")[0].rpartition(" - ")[2]
+    ]
     reason = "it timed out" if "TimedOut" in message else deepest[-1]
     return reason, "check the network and AWS_ENDPOINT_URL, then run again"
 
@@ -125,7 +143,10 @@ def _settings(address: Address) -> dict[str, Any]:
             raise UsageError(f"AWS_{name.upper()} is not well formed", remedy="check its value")
     for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
         if name in os.environ and not _is_endpoint(os.environ[name]):
-            raise UsageError(f"{name} is not an address", remedy="write it like https://s3.example.com, or unset it")
+            raise UsageError(
+                f"{name} is not an address",
+                remedy="write it like https://s3.example.com, or unset it",
+            )
     return settings
 
 

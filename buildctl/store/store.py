@@ -15,7 +15,19 @@ from buildctl.core.errors import BuildctlError, UsageError
 from buildctl.core.events import Reporter
 
 KINDS = (
-    *("builds", "conan", "conda", "downloads", "git", "history", "index", "logs", "qemu-root", "results", "scans"),
+    *(
+        "builds",
+        "conan",
+        "conda",
+        "downloads",
+        "git",
+        "history",
+        "index",
+        "logs",
+        "qemu-root",
+        "results",
+        "scans",
+    ),
     *("containers", "reproduced", "sdks", "shared", "tmp", "unpacked", "wheels", "work"),
 )
 """The folders whose entries gc may remove."""
@@ -66,7 +78,11 @@ class Store:
                 self._held.discard(path)
 
     def ensure(
-        self, kind: str, name: str, make: Callable[[Path], object], sound: Callable[[Path], bool] = Path.exists
+        self,
+        kind: str,
+        name: str,
+        make: Callable[[Path], object],
+        sound: Callable[[Path], bool] = Path.exists,
     ) -> Path:
         """The entry, made first if it is missing or not sound. `make` creates the path that it is given."""
         with self.exclusive(kind, name) as path:
@@ -124,7 +140,11 @@ class Store:
     def _refuse_foreign(self) -> None:
         """gc would take the user's own work/ or downloads/ for its own. A store has its locks before anything else."""
         locks = self.root / "locks"
-        if not locks.exists() and (taken := set(KINDS) & set(os.listdir(self.root))) and not locks.exists():  # noqa: PTH208
+        if (
+            not locks.exists()
+            and (taken := set(KINDS) & set(os.listdir(self.root)))
+            and not locks.exists()
+        ):  # noqa: PTH208
             raise UsageError(
                 f"{self.root} is not a store, and has a `{min(taken)}` of its own",
                 remedy="set BUILDCTL_HOME to a new folder",
@@ -147,7 +167,9 @@ def _lock(descriptor: int, name: str, mode: int) -> bool:
     # Locks of this kind belong to the descriptor, which makes them work between threads too.
     offset = int(digests.of_bytes(name.encode())[:15], 16)
     try:
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", mode, os.SEEK_SET, offset, 1, 0))
+        fcntl.fcntl(
+            descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", mode, os.SEEK_SET, offset, 1, 0)
+        )
     except (BlockingIOError, PermissionError):
         return False
     return True

@@ -48,15 +48,21 @@ def audit(
     path = Path(path)
     if not path.is_dir() and not path.is_file():
         raise UsageError(
-            f"there is no file or folder at {path}", remedy="give a bundle, a folder, a library or a package"
+            f"there is no file or folder at {path}",
+            remedy="give a bundle, a folder, a library or a package",
         )
     with opened(context) as context:
         asked = catalog.load_platform(platform, context.project) if platform else None
         result = _Request(path, asked, soc or "", kernels, context).anything()
-    named = (msgspec.structs.replace(f, file=path.resolve().name) if f.file == "." else f for f in result.findings)
+    named = (
+        msgspec.structs.replace(f, file=path.resolve().name) if f.file == "." else f
+        for f in result.findings
+    )
     findings = ordered(named)
     ok = all(finding.severity != "error" for finding in findings)
-    return Audit(printable(str(path)), ", ".join(sorted(result.platforms)), result.files, ok, findings)
+    return Audit(
+        printable(str(path)), ", ".join(sorted(result.platforms)), result.files, ok, findings
+    )
 
 
 @dataclass
@@ -87,13 +93,21 @@ class _Request:
             try:
                 (archives.unpack if is_package else archives.unpack_top)(self.path, scratch / "top")
             except BuildctlError as error:
-                return _Result({self.target(alone).platform.name}, 1, [packages.unreadable(".", self.path, error)])
-            return self.package(Tree(scratch / "top")) if is_package else self.folder(scratch / "top")
+                return _Result(
+                    {self.target(alone).platform.name},
+                    1,
+                    [packages.unreadable(".", self.path, error)],
+                )
+            return (
+                self.package(Tree(scratch / "top")) if is_package else self.folder(scratch / "top")
+            )
 
     def folder(self, folder: Path) -> _Result:
         step = archive.read_manifest(folder).build if _is_bundle(folder) else None
         tree = check.payload(folder) if step else Tree(folder)
-        if not (step or self.platform or self.kernels) and any(map(packages.is_package, tree.regular)):
+        if not (step or self.platform or self.kernels) and any(
+            map(packages.is_package, tree.regular)
+        ):
             return self.mixed(tree)
         target = self.target(tree, step)
         return self.result(tree, target, check.check(tree, target, step.recipe if step else None))
@@ -104,7 +118,9 @@ class _Request:
         rest = Tree(tree.root, [name for name in tree.names if name not in own])
         target = self.target(rest)
         count = _count(rest)
-        total = _Result({target.platform.name} if count else set(), count, list(check.check(rest, target)))
+        total = _Result(
+            {target.platform.name} if count else set(), count, list(check.check(rest, target))
+        )
         for name in sorted(own):
             part = replace(self, path=tree.root / name).anything()
             total.platforms |= part.platforms
@@ -119,8 +135,12 @@ class _Request:
             target = wheels.own_target(target, self.path.name)
         elif self.platform is None:
             # An app chooses its own oldest Android.
-            target = target.having(api=max([target.platform.api, *(file.android_api for file in tree.elves.values())]))
-        return self.result(tree, target, packages.check(tree, target, self.path, every_abi=self.platform is None))
+            target = target.having(
+                api=max([target.platform.api, *(file.android_api for file in tree.elves.values())])
+            )
+        return self.result(
+            tree, target, packages.check(tree, target, self.path, every_abi=self.platform is None)
+        )
 
     def target(self, tree: Tree, step: Step | None = None, *, is_app: bool = False) -> Target:
         platform = self.platform or (step.platform if step else self.best_fit(tree, is_app))
@@ -134,10 +154,16 @@ class _Request:
         for name in tree.regular:
             if isinstance(file := tree.binary(name), Archive):
                 machines.update(file.members.keys())
-        is_x86 = "x86_64" in tag if tag not in ("", "any") else machines["x86_64"] > machines["aarch64"]
+        is_x86 = (
+            "x86_64" in tag if tag not in ("", "any") else machines["x86_64"] > machines["aarch64"]
+        )
         arch = "x86_64" if is_x86 and not is_app else "aarch64"
         systems = Counter(file.system for file in tree.elves.values())
-        if is_app or tag.startswith("android") or ("linux" not in tag and systems["android"] > systems["linux"]):
+        if (
+            is_app
+            or tag.startswith("android")
+            or ("linux" not in tag and systems["android"] > systems["linux"])
+        ):
             android = catalog.load_platform("android-aarch64", self.context.project)
             return msgspec.structs.replace(android, name=f"android-{arch}", arch=arch)
         return catalog.load_platform(f"linux-{arch}", self.context.project)
@@ -147,7 +173,9 @@ class _Request:
         nested = any(map(packages.is_package, tree.regular))
         if self.soc and not (nested or ascend.is_used(tree) or hexagon.is_used(tree)):
             cause = f"has no Hexagon or AscendC code to check against {self.soc}"
-            findings.append(Finding("warning", "no-device-code", ".", cause, "give the files that hold it"))
+            findings.append(
+                Finding("warning", "no-device-code", ".", cause, "give the files that hold it")
+            )
         return _Result({target.platform.name}, _count(tree), findings)
 
 
@@ -158,5 +186,7 @@ def _count(tree: Tree) -> int:
 def _is_bundle(folder: Path) -> bool:
     """Web apps and others have a manifest.json too."""
     with suppress(OSError, ValueError, RecursionError, AttributeError):
-        return bool(json.loads((folder / MANIFEST).read_bytes()).keys() >= {"format", "build", "files"})
+        return bool(
+            json.loads((folder / MANIFEST).read_bytes()).keys() >= {"format", "build", "files"}
+        )
     return False

@@ -42,33 +42,58 @@ def build(
     context: Context | None = None,
 ) -> list[Delivered]:
     """One bundle in `out` for each recipe, platform and choice of options."""
-    request = Request(recipes, arch, os, platforms, options or {}, sources or {}, sdks or {}, accepted_licenses)
+    request = Request(
+        recipes, arch, os, platforms, options or {}, sources or {}, sdks or {}, accepted_licenses
+    )
     if docker and cluster:
-        raise UsageError("--docker and --cluster cannot be combined", remedy="run Dask's workers in containers instead")
+        raise UsageError(
+            "--docker and --cluster cannot be combined",
+            remedy="run Dask's workers in containers instead",
+        )
     with opened(context) as context, ExitStack() as stack:
         folder = (context.project / expand_home(out)).resolve()
         if blocking := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-            raise UsageError(f"bundles cannot go into {blocking}, which is a file", remedy="give --out a folder")
+            raise UsageError(
+                f"bundles cannot go into {blocking}, which is a file", remedy="give --out a folder"
+            )
         containers = _containers(context, stack) if docker else None
         building = containers.own if containers else context
         shared = _shared(building, cache, cache_read_only, allow_restricted) if cache else None
-        site = _cluster(context, stack, cluster, shared, accepted_licenses) if cluster else containers
+        site = (
+            _cluster(context, stack, cluster, shared, accepted_licenses) if cluster else containers
+        )
         planned = plan(context, replace(request, locate_sdks=site.locate_sdks) if site else request)
-        results = execution.execute(building, planned, jobs=jobs, shared=shared, runner=site.run if site else None)
-        return [_deliver(context, request, planned, results, step_id, folder) for step_id in planned.wanted]
+        results = execution.execute(
+            building, planned, jobs=jobs, shared=shared, runner=site.run if site else None
+        )
+        return [
+            _deliver(context, request, planned, results, step_id, folder)
+            for step_id in planned.wanted
+        ]
 
 
 def _deliver(
-    context: Context, request: Request, planned: Plan, results: Mapping[str, Result], step_id: str, folder: Path
+    context: Context,
+    request: Request,
+    planned: Plan,
+    results: Mapping[str, Result],
+    step_id: str,
+    folder: Path,
 ) -> Delivered:
     step, result = planned.steps[step_id], results[step_id]
     given = {f"sources.{name}": path for name, path in request.sources.items()}
-    given |= {f"sdks.{name}": planned.supplies.sdks[pin.digest].path for name, pin in step.sdks.items()}
+    given |= {
+        f"sdks.{name}": planned.supplies.sdks[pin.digest].path for name, pin in step.sdks.items()
+    }
     path = delivery.deliver(step, result, folder, given)
     for warning in result.outcome.warnings:
         context.reporter.warn(warning)
-    compiled = any(results[each].compiled for each in planned.closure([step_id], tools=True) if each in results)
-    recipe, version, platform = map(str, (step.recipe.name, step.recipe.version, step.platform.name))
+    compiled = any(
+        results[each].compiled for each in planned.closure([step_id], tools=True) if each in results
+    )
+    recipe, version, platform = map(
+        str, (step.recipe.name, step.recipe.version, step.platform.name)
+    )
     return Delivered(recipe, version, platform, path, result.outcome.sha256, not compiled)
 
 
@@ -87,10 +112,16 @@ def _containers(context: Context, stack: ExitStack) -> "Containers":
 
 
 def _cluster(
-    context: Context, stack: ExitStack, address: str, shared: "Shared | None", licenses: Sequence[str]
+    context: Context,
+    stack: ExitStack,
+    address: str,
+    shared: "Shared | None",
+    licenses: Sequence[str],
 ) -> "Cluster":
     if not find_spec("distributed"):
-        raise MissingError("--cluster needs Dask", remedy="install buildctl with its extra `[cluster]`")
+        raise MissingError(
+            "--cluster needs Dask", remedy="install buildctl with its extra `[cluster]`"
+        )
     from buildctl.engine.elsewhere.cluster import Cluster
 
     return Cluster(context, stack, address, shared, licenses)

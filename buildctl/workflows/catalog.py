@@ -34,7 +34,9 @@ def catalog(*, context: Context | None = None) -> Catalog:
     def platform(name: str, file: Path) -> Item:
         return Item(name, file, finder.load_platform(name, project).description)
 
-    return Catalog(_items(finder.recipes(project), recipe), _items(finder.platforms(project), platform))
+    return Catalog(
+        _items(finder.recipes(project), recipe), _items(finder.platforms(project), platform)
+    )
 
 
 def _items(files: dict[str, Path], read: Callable[[str, Path], Item]) -> list[Item]:

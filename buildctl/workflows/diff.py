@@ -24,7 +24,11 @@ class FileChange(Record, frozen=True):
     """The ELF sections, or the members of an archive or a wheel, that differ."""
 
     def __str__(self) -> str:
-        head = {"content": "differs", "mode": "differs in its mode", "link": "differs as a link"}.get(self.change)
+        head = {
+            "content": "differs",
+            "mode": "differs in its mode",
+            "link": "differs as a link",
+        }.get(self.change)
         lines = [f"{self.file} {head or f'was {self.change}'}"]
         if names := [part.name for part in self.parts if part.name]:
             more = f" and {len(names) - _MOST_LINES} more" if len(names) > _MOST_LINES else ""
@@ -81,7 +85,11 @@ def _inputs(manifest: Manifest) -> Any:
     for step in sorted(manifest.dependencies.values(), key=lambda step: step.title):
         name = f"{step.recipe.name} for {step.platform.name}"
         dependencies[step.title if name in dependencies else name] = step
-    record = {"dependencies": dependencies, "components": manifest.components, "restricted": manifest.restricted}
+    record = {
+        "dependencies": dependencies,
+        "components": manifest.components,
+        "restricted": manifest.restricted,
+    }
     return documents.plain(manifest.build) | documents.plain(record)
 
 

@@ -35,12 +35,19 @@ class Diagnosis(Record, frozen=True):
 def doctor(*, sdks: Mapping[str, Path] | None = None, context: Context | None = None) -> Diagnosis:
     """Look for every described SDK, within the versions that the platforms accept. Nothing is downloaded."""
     with opened(context) as context:
-        platforms = [catalog.load_platform(name, context.project) for name in catalog.platforms(context.project)]
+        platforms = [
+            catalog.load_platform(name, context.project)
+            for name in catalog.platforms(context.project)
+        ]
         findings = vendor_sdks.available(
-            context, sdks or {}, [pair for platform in platforms for pair in platform.toolchain.sdks.items()]
+            context,
+            sdks or {},
+            [pair for platform in platforms for pair in platform.toolchain.sdks.items()],
         )
         # This fails, with its remedy, on a store that cannot be written to.
         with context.store.scratch() as scratch:
             free = shutil.disk_usage(scratch).free
-        programs = [Program(name, shutil.which(name) or "", purpose) for name, purpose in _PROGRAMS.items()]
+        programs = [
+            Program(name, shutil.which(name) or "", purpose) for name, purpose in _PROGRAMS.items()
+        ]
         return Diagnosis(context.store.root, free, programs, findings)

@@ -25,5 +25,7 @@ def explain(request: Request, *, context: Context | None = None) -> list[Explana
                 reasons = last.reasons if last and history.is_of(last, planned, step_id) else []
                 explanations.append(Explanation(step.title, True, reasons))
             elif step_id in missing:
-                explanations.append(Explanation(step.title, False, history.reasons(context, planned, step_id)))
+                explanations.append(
+                    Explanation(step.title, False, history.reasons(context, planned, step_id))
+                )
         return explanations

@@ -21,7 +21,11 @@ def fetch(request: Request, *, context: Context | None = None) -> list[str]:
             if "emulator" in step.conda:
                 arch = step.platform.arch
                 jobs[arch] = partial(
-                    conda.environment, context, conda.DEVICE_LIBRARIES, "the C++ library for qemu", arch
+                    conda.environment,
+                    context,
+                    conda.DEVICE_LIBRARIES,
+                    "the C++ library for qemu",
+                    arch,
                 )
         pool = ThreadPoolExecutor(fetching.PARALLEL)
         try:

@@ -20,7 +20,11 @@ class Collected(Record, frozen=True):
 
 
 def gc(
-    *, max_size: int | None = None, older_than: float = 30 * DAY, dry_run: bool = False, context: Context | None = None
+    *,
+    max_size: int | None = None,
+    older_than: float = 30 * DAY,
+    dry_run: bool = False,
+    context: Context | None = None,
 ) -> Collected:
     """Remove what was last used longer ago than so many seconds, and then the least recently used beyond the size."""
     with opened(context) as context:
@@ -37,7 +41,9 @@ def gc(
             too_much = max_size is not None and total - freed > max_size
             # A file that is still being written has a name that nobody holds a lock on.
             is_wanted = (
-                now - used > DAY if name.startswith(".") else kind == "tmp" or too_much or now - used > older_than
+                now - used > DAY
+                if name.startswith(".")
+                else kind == "tmp" or too_much or now - used > older_than
             )
             if is_wanted and (dry_run or store.discard_unused(kind, name)):
                 removed, freed = removed + 1, freed + size

@@ -22,9 +22,13 @@ def keygen(name: Path | str = "buildctl", *, context: Context | None = None) -> 
     private, public = Path(f"{stem}.key"), Path(f"{stem}.pub")
     for path in (private, public):
         if os.path.lexists(path):
-            raise UsageError(f"{path} exists already", remedy="choose another name, or move the old pair away")
+            raise UsageError(
+                f"{path} exists already", remedy="choose another name, or move the old pair away"
+            )
     private.parent.mkdir(parents=True, exist_ok=True)
-    for path, content, mode in zip((private, public), signing.generate(), (0o600, 0o644), strict=True):
+    for path, content, mode in zip(
+        (private, public), signing.generate(), (0o600, 0o644), strict=True
+    ):
         path.touch(mode, exist_ok=False)
         path.write_bytes(content)
     return KeyPair(private, public, signing.fingerprint(signing.public_key(public)))

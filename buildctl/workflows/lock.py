@@ -23,7 +23,11 @@ def lock(request: Request, *, update: bool = False, context: Context | None = No
 def _lock_recipe(context: Context, request: Request, file: Path, update: bool) -> list[Path]:
     """Return the recipes that it involves."""
     recipe = resolving.load(file).recipe
-    required = {name: each.values for name, each in recipe.options.items() if each.default is None and each.values}
+    required = {
+        name: each.values
+        for name, each in recipe.options.items()
+        if each.default is None and each.values
+    }
     request = replace(request, recipes=[file], options=required | dict(request.options))
     if request.platforms or request.arch or request.os:
         return list(plan(context, request, update_lock=update).files.values())
@@ -31,7 +35,9 @@ def _lock_recipe(context: Context, request: Request, file: Path, update: bool) -
     refusals: dict[str, UsageError] = {}
     for platform in recipe.platforms or catalog.platforms(context.project):
         try:
-            involved += plan(context, replace(request, platforms=[platform]), update_lock=update).files.values()
+            involved += plan(
+                context, replace(request, platforms=[platform]), update_lock=update
+            ).files.values()
         except UsageError as error:
             refusals[platform] = error
     if not involved:

@@ -14,7 +14,9 @@ from buildctl.core.files import expand_home
 from buildctl.recipe import catalog, outline
 from buildctl.store.context import Context
 
-_EXTRAS = re.compile(r"(?i)(^|_)(tests?|testing|examples?|samples?|benchmarks?|docs?|documentation)$")
+_EXTRAS = re.compile(
+    r"(?i)(^|_)(tests?|testing|examples?|samples?|benchmarks?|docs?|documentation)$"
+)
 _PLAIN = re.compile(r"[\w.+-]+", re.ASCII)
 _OWN_REQUIREMENTS = re.compile(r"(?i)(scikit[-_]build[-_]core|cmake|ninja)(?![\w-])")
 
@@ -42,19 +44,34 @@ def new(folder: Path | str = ".", *, context: Context | None = None) -> Written:
     # A release unpacks to a folder such as lz4-1.9.4.
     stem, released, *_ = *re.split(r"-v?(?=\d+\.\d)", folder.resolve().name, maxsplit=1), ""
     name = _name(str(metadata.get("name", "")), project.name, stem)
-    version = next((v for v in (str(metadata.get("version", "")), project.version, released) if _is_version(v)), "")
+    version = next(
+        (
+            v
+            for v in (str(metadata.get("version", "")), project.version, released)
+            if _is_version(v)
+        ),
+        "",
+    )
     notes = [] if version else ["the project states no version: 0.1.0 stands in for it"]
     recipe: dict[str, Any] = {"schema": "1", "name": name, "version": version or "0.1.0"}
     recipe["sources"] = {name: {"path": "."}}
-    if conanfile := next((file for file in ("conanfile.py", "conanfile.txt") if (folder / file).is_file()), None):
+    if conanfile := next(
+        (file for file in ("conanfile.py", "conanfile.txt") if (folder / file).is_file()), None
+    ):
         recipe["conan"] = {"conanfile": conanfile}
     if inner.parts:
         recipe["cmake"] = {"source": str(inner)}
         notes.append(f"the CMake project is taken to be the one in {inner}")
-    if extras := [option for option, default in project.options.items() if _is_extra(option, default)]:
+    if extras := [
+        option for option, default in project.options.items() if _is_extra(option, default)
+    ]:
         recipe.setdefault("cmake", {})["defines"] = dict.fromkeys(extras, "OFF")
     if python:
-        needed = [text for text in python["build-system"].get("requires", []) if not _OWN_REQUIREMENTS.match(text)]
+        needed = [
+            text
+            for text in python["build-system"].get("requires", [])
+            if not _OWN_REQUIREMENTS.match(text)
+        ]
         recipe |= {"wheel": {"python": "3.11"}} | ({"packages": {"pypi": needed}} if needed else {})
         notes += ["add to `packages.pypi` whatever those packages depend on"] if needed else []
     elif not project.installs:
@@ -75,14 +92,19 @@ class _Dumper(yaml.SafeDumper):
 def _cmake_folder(folder: Path) -> Path:
     """Many projects keep their CMake files apart, in cmake/ or build/cmake/."""
     for pattern in ("", "*/", "*/*/"):
-        found = sorted(path.parent.relative_to(folder) for path in folder.glob(f"{pattern}CMakeLists.txt"))
+        found = sorted(
+            path.parent.relative_to(folder) for path in folder.glob(f"{pattern}CMakeLists.txt")
+        )
         if found := [path for path in found if "cmake" in path.name.lower()] or found:
             if found[1:]:
                 raise UsageError(
-                    f"{folder} has several CMake projects", remedy=f"name one, such as {folder / found[0]}"
+                    f"{folder} has several CMake projects",
+                    remedy=f"name one, such as {folder / found[0]}",
                 )
             return found[0]
-    raise UsageError(f"{folder} has no CMakeLists.txt", remedy="name the top folder of a CMake project")
+    raise UsageError(
+        f"{folder} has no CMakeLists.txt", remedy="name the top folder of a CMake project"
+    )
 
 
 def _python_project(folder: Path) -> dict[str, Any]:
@@ -93,11 +115,19 @@ def _python_project(folder: Path) -> dict[str, Any]:
         found = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as cause:
         raise UsageError(f"{path} is not valid TOML: {cause}", remedy="mend it") from cause
-    return found if found.get("build-system", {}).get("build-backend") == "scikit_build_core.build" else {}
+    return (
+        found
+        if found.get("build-system", {}).get("build-backend") == "scikit_build_core.build"
+        else {}
+    )
 
 
 def _outputs(project: outline.Outline, folder: Path) -> dict[str, str]:
-    targets = [t for t in project.targets.values() if _PLAIN.fullmatch(t.name) and not re.search(r"^/|\$", t.folder)]
+    targets = [
+        t
+        for t in project.targets.values()
+        if _PLAIN.fullmatch(t.name) and not re.search(r"^/|\$", t.folder)
+    ]
     # A static library is in the programs already.
     targets = [target for target in targets if target.kind != "ARCHIVE"] or targets
     if not targets:
@@ -106,12 +136,15 @@ def _outputs(project: outline.Outline, folder: Path) -> dict[str, str]:
             remedy="add `install(TARGETS ...)` to its CMakeLists.txt, then run again",
         )
     return {
-        target.destination: str(Path("$(build)", target.folder, Path(target.destination).name)) for target in targets
+        target.destination: str(Path("$(build)", target.folder, Path(target.destination).name))
+        for target in targets
     }
 
 
 def _name(*candidates: str) -> str:
-    words = (re.findall(r"[a-z0-9][a-z0-9_.+]*", text.lower()) for text in candidates if "${" not in text)
+    words = (
+        re.findall(r"[a-z0-9][a-z0-9_.+]*", text.lower()) for text in candidates if "${" not in text
+    )
     return "-".join(next(filter(None, words), ["project"]))[:64]
 
 

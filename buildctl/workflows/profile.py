@@ -40,10 +40,18 @@ def profile(
         raise UsageError("--runs must be 1 or more, and --warmup 0 or more")
     if etdumps:
         if bundle or on or against or inputs or data or threads or keep:
-            raise UsageError("--etdump reads a dump and runs nothing", remedy="leave out the bundle and how to run it")
-        return [_read(path, name, 1 if warmup is None else warmup) for path, name in _named(etdumps).items()]
+            raise UsageError(
+                "--etdump reads a dump and runs nothing",
+                remedy="leave out the bundle and how to run it",
+            )
+        return [
+            _read(path, name, 1 if warmup is None else warmup)
+            for path, name in _named(etdumps).items()
+        ]
     if not (bundle and models):
-        raise UsageError("there is nothing to profile", remedy="give BUNDLE MODEL..., or --etdump FILE")
+        raise UsageError(
+            "there is nothing to profile", remedy="give BUNDLE MODEL..., or --etdump FILE"
+        )
     devices: list[str | None] = [*dict.fromkeys(on)] or [None]
     for word in devices:
         connect.check(word)
@@ -57,7 +65,9 @@ def profile(
     }
     profiles = []
     with opened(context) as context:
-        loaded = {name: _profilable(context, path) for path, name in _named([bundle, *against]).items()}
+        loaded = {
+            name: _profilable(context, path) for path, name in _named([bundle, *against]).items()
+        }
         for title, unpacked in loaded.items():
             for word in devices:
                 with connect.connect(context, unpacked, word) as device:
@@ -74,34 +84,54 @@ def _named(paths: Sequence[Path]) -> dict[Path, str]:
 
 
 def _read(path: Path, name: str, warmup: int) -> Profile:
-    return Profile(model=name, device="", events=executorch.events(etdump.read(path), warmup, str(path)))
+    return Profile(
+        model=name, device="", events=executorch.events(etdump.read(path), warmup, str(path))
+    )
 
 
 def _profilable(context: Context, path: Path) -> bundles.Bundle:
     bundle = bundles.unpacked(context, path)
     if not bundle.recipe.profile:
-        raise UsageError(f"{bundle.title} has no way to profile a model", remedy="add `profile:` to its recipe")
+        raise UsageError(
+            f"{bundle.title} has no way to profile a model", remedy="add `profile:` to its recipe"
+        )
     return bundle
 
 
-def _on_device(device: Device, title: str, jobs: dict[str, Job], keep: Path | None) -> list[Profile]:
+def _on_device(
+    device: Device, title: str, jobs: dict[str, Job], keep: Path | None
+) -> list[Profile]:
     how = device.bundle.recipe.profile
     assert how
     profiles = []
     for name, job in jobs.items():
-        dump = keep and keep / re.sub(r"[/:\s]+", "_", f"{name.removesuffix('.pte')}.{device.name}.{title}.etdump")
+        dump = keep and keep / re.sub(
+            r"[/:\s]+", "_", f"{name.removesuffix('.pte')}.{device.name}.{title}.etdump"
+        )
         with device.context.reporter.task(f"profiling {name} on {device.name}"):
             events = (
-                _over_rpc(device, how.run, job) if how.kind == "tvm-rpc" else _with_runner(device, how.run, job, dump)
+                _over_rpc(device, how.run, job)
+                if how.kind == "tvm-rpc"
+                else _with_runner(device, how.run, job, dump)
             )
-        profiles.append(Profile(model=name, device=device.name, emulated=device.emulated, bundle=title, events=events))
+        profiles.append(
+            Profile(
+                model=name,
+                device=device.name,
+                emulated=device.emulated,
+                bundle=title,
+                events=events,
+            )
+        )
     return profiles
 
 
 def _over_rpc(device: Device, server: Sequence[str], job: Job) -> list[Event]:
     sample = tvm_rpc.read_sample(job)
     if not sample.outputs:
-        device.context.reporter.note(f"{job.model.name} is timed but not checked: its .npz has no output0")
+        device.context.reporter.note(
+            f"{job.model.name} is timed but not checked: its .npz has no output0"
+        )
     with device.serve(server) as port:
         return tvm_rpc.measure(port, job, sample)
 
@@ -119,4 +149,6 @@ def _with_runner(device: Device, runner: Sequence[str], job: Job, dump: Path | N
             with files.replacing(dump) as partial:
                 shutil.copyfile(folder / ETDUMP, partial)
         name = f"the ETDump of {job.model.name} on {device.name}"
-        return executorch.events(etdump.parse((folder / ETDUMP).read_bytes(), name), job.warmup, name)
+        return executorch.events(
+            etdump.parse((folder / ETDUMP).read_bytes(), name), job.warmup, name
+        )

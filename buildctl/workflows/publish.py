@@ -49,12 +49,20 @@ def publish(
     """
     given, where = list(dict.fromkeys(map(Path, bundles))), address.parse(to)
     # `dist/*` also names the files that go along with each bundle anyway.
-    along = {beside for path in given if path.name for beside in (provenance.path_of(path), signing.path_of(path))}
+    along = {
+        beside
+        for path in given
+        if path.name
+        for beside in (provenance.path_of(path), signing.path_of(path))
+    }
     paths = [path for path in given if path not in along]
     with opened(context) as context:
         if where.scheme in ("http", "https") or any(path.suffix == ".whl" for path in paths):
             if key is not None:
-                raise UsageError("--key signs bundles, and a package index takes only wheels", remedy="leave it out")
+                raise UsageError(
+                    "--key signs bundles, and a package index takes only wheels",
+                    remedy="leave it out",
+                )
             return _publish_wheels(paths, where, allow_restricted, context)
         remote = address.connect(where)
         private = None if key is None else signing.private_key(Path(key))
@@ -62,7 +70,9 @@ def publish(
         first = {parcel.entry.title: parcel for parcel in reversed(parcels)}
         for parcel in parcels:
             if (twin := first[parcel.entry.title]).entry.sha256 != parcel.entry.sha256:
-                raise UsageError(f"{twin.path} and {parcel.path} are different builds of {parcel.entry.title}")
+                raise UsageError(
+                    f"{twin.path} and {parcel.path} are different builds of {parcel.entry.title}"
+                )
             _refuse_other(remote, parcel.entry, remote.find(parcel.entry))
         uploaded = [_send(remote, parcel, private, context) for parcel in parcels]
         remote.settle()
@@ -70,18 +80,32 @@ def publish(
         for parcel, sent in zip(parcels, uploaded, strict=True):
             entry, standing = parcel.entry, remote.find(parcel.entry)
             if standing is None:
-                raise BuildctlError(f"{remote.url} did not keep {entry.title}", remedy="publish it again")
+                raise BuildctlError(
+                    f"{remote.url} did not keep {entry.title}", remedy="publish it again"
+                )
             _refuse_other(remote, entry, standing)
             place = remote.location(entry)
             results.append(
-                Publication(entry.name, entry.version, entry.platform, parcel.path, entry.sha256, place, sent)
+                Publication(
+                    entry.name,
+                    entry.version,
+                    entry.platform,
+                    parcel.path,
+                    entry.sha256,
+                    place,
+                    sent,
+                )
             )
         return results
 
 
-def _prepare(path: Path, key: signing.PrivateKey | None, allow_restricted: bool, context: Context) -> _Parcel:
+def _prepare(
+    path: Path, key: signing.PrivateKey | None, allow_restricted: bool, context: Context
+) -> _Parcel:
     if path.is_dir():
-        raise UsageError(f"{path} is a folder", remedy=f"give bundles' files, such as {path}/*{archive.SUFFIX}")
+        raise UsageError(
+            f"{path} is a folder", remedy=f"give bundles' files, such as {path}/*{archive.SUFFIX}"
+        )
     with context.reporter.task(f"check {path.name}"):
         manifest = archive.verify(path)
         _refuse_restricted(path, manifest, allow_restricted)
@@ -94,19 +118,27 @@ def _prepare(path: Path, key: signing.PrivateKey | None, allow_restricted: bool,
     return _Parcel(path, index.describe(manifest, sha256, path.stat().st_size), attestations)
 
 
-def _send(remote: Remote, parcel: _Parcel, key: signing.PrivateKey | None, context: Context) -> bool:
+def _send(
+    remote: Remote, parcel: _Parcel, key: signing.PrivateKey | None, context: Context
+) -> bool:
     entry = parcel.entry
 
     def stands_for(held: bytes, kind: Kind, content: bytes) -> bool:
         # No two signatures and no two builds' provenance are the same bytes, and one of each is enough.
         if kind == "signature" and key:
             return signing.is_by(held, entry.sha256, key.public_key())
-        return provenance.is_provenance(held, entry.sha256) if kind == "provenance" else held == content
+        return (
+            provenance.is_provenance(held, entry.sha256)
+            if kind == "provenance"
+            else held == content
+        )
 
     with context.reporter.task(f"upload {entry.title}", in_bytes=True) as task:
         new = remote.upload(entry.blob, parcel.path, task) or remote.find(entry) is None
         for kind, content in parcel.attestations.items():
-            if content and not any(stands_for(held, kind, content) for held in remote.attestations(entry, kind)):
+            if content and not any(
+                stands_for(held, kind, content) for held in remote.attestations(entry, kind)
+            ):
                 remote.attach(entry, kind, content)
         remote.record(entry)
     return new
@@ -131,7 +163,15 @@ def _publish_wheels(
         with context.reporter.task(f"upload {wheel.path.name}", in_bytes=True) as task:
             sent = remote.publish(wheel, task)
         results.append(
-            Publication(wheel.project, wheel.version, wheel.platform, wheel.path, wheel.sha256, remote.url, sent)
+            Publication(
+                wheel.project,
+                wheel.version,
+                wheel.platform,
+                wheel.path,
+                wheel.sha256,
+                remote.url,
+                sent,
+            )
         )
     return results
 
@@ -142,13 +182,21 @@ def _makers_of(wheel: Path, sha256: str) -> list[Manifest]:
     for bundle in wheel.parent.glob(f"*{archive.SUFFIX}"):
         with suppress(BuildctlError):
             manifests.append(archive.read_manifest(bundle))
-    return [manifest for manifest in manifests if any(file.sha256 == sha256 for file in manifest.files.values())]
+    return [
+        manifest
+        for manifest in manifests
+        if any(file.sha256 == sha256 for file in manifest.files.values())
+    ]
 
 
 def _sbom(bundle: Path) -> bytes | None:
     with archives.members(bundle) as members:
         for member in members:
-            if member.name.partition("/")[2] == SBOM and member.kind == "file" and member.size <= provenance.MAX_BYTES:
+            if (
+                member.name.partition("/")[2] == SBOM
+                and member.kind == "file"
+                and member.size <= provenance.MAX_BYTES
+            ):
                 return member.open().read()
     return None
 

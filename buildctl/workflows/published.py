@@ -21,7 +21,9 @@ class Published(Record, frozen=True):
     location: str
 
 
-def published(url: Path | str, name: str = "", *, context: Context | None = None) -> list[Published]:
+def published(
+    url: Path | str, name: str = "", *, context: Context | None = None
+) -> list[Published]:
     """Every bundle, or those of one recipe, by name and then oldest first."""
     remote = address.connect(address.parse(url))
     with opened(context) as context, context.reporter.task(f"list {remote.url}"):

@@ -52,7 +52,10 @@ def pull(
             remedy = suggest(name, {entry.name for entry in source.named()})
             raise UsageError(f"{source.url} has no bundle named `{name}`", remedy=remedy)
         chosen = [choice.choose(entries, wish, source.url) for wish in wishes]
-        return [_fetch(source, entry, public, files.expand_home(out).absolute(), context) for entry in chosen]
+        return [
+            _fetch(source, entry, public, files.expand_home(out).absolute(), context)
+            for entry in chosen
+        ]
 
 
 def _spelt_out(platform: str) -> str:
@@ -64,11 +67,17 @@ def _spelt_out(platform: str) -> str:
     return platform
 
 
-def _fetch(remote: Remote, entry: Entry, key: signing.PublicKey | None, out: Path, context: Context) -> Delivered:
+def _fetch(
+    remote: Remote, entry: Entry, key: signing.PublicKey | None, out: Path, context: Context
+) -> Delivered:
     path = out / f"{entry.title}{archive.SUFFIX}"
     signature = _signed(remote, entry, key) if key else _first(remote, entry, "signature")
     # Two builds of the same bytes each have a provenance; the one to keep is the one that was signed.
-    statement = signing.provenance_in(signature, entry.sha256) if signature else _first(remote, entry, "provenance")
+    statement = (
+        signing.provenance_in(signature, entry.sha256)
+        if signature
+        else _first(remote, entry, "provenance")
+    )
     present = path.is_file() and digests.of_file(path) == entry.sha256
     if present:
         _check(remote, entry, path)
@@ -77,7 +86,10 @@ def _fetch(remote: Remote, entry: Entry, key: signing.PublicKey | None, out: Pat
             with context.reporter.task(f"download {entry.title}", in_bytes=True) as task:
                 remote.download(entry.blob, partial, task)
             _check(remote, entry, partial)
-    for beside, content in ((provenance.path_of(path), statement), (signing.path_of(path), signature)):
+    for beside, content in (
+        (provenance.path_of(path), statement),
+        (signing.path_of(path), signature),
+    ):
         if content:
             files.write(beside, content)
         elif signature or not present:
@@ -92,7 +104,8 @@ def _signed(remote: Remote, entry: Entry, key: signing.PublicKey) -> bytes:
         if signing.is_by(signature, entry.sha256, key):
             return signature
     raise BuildctlError(
-        f"{entry.title} in {remote.url} " + ("was not signed with the key given" if signatures else "has no signature"),
+        f"{entry.title} in {remote.url} "
+        + ("was not signed with the key given" if signatures else "has no signature"),
         remedy="check that the key is the publisher's; they add a signature with `buildctl publish --key`",
     )
 
@@ -114,7 +127,9 @@ def _check(remote: Remote, entry: Entry, bundle: Path) -> None:
         found = index.describe(archive.verify(bundle), entry.sha256, entry.size)
     except BuildctlError as error:
         raise BuildctlError(
-            error.brief.replace(str(bundle), f"{entry.title} in {remote.url}"), detail=error.detail, remedy=error.remedy
+            error.brief.replace(str(bundle), f"{entry.title} in {remote.url}"),
+            detail=error.detail,
+            remedy=error.remedy,
         ) from error
     if found != entry:
         raise Damaged(

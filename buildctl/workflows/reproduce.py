@@ -49,7 +49,9 @@ def reproduce(
         context = replay.describe_sdks(context, steps, scratch / "project")
         plan = replay.plan(context, steps, scratch / "bundle", sources or {}, sdks or {})
         if tools := versions.differing(steps.values()):
-            context.reporter.warn(f"the bundle was built with other tools, so its bytes may differ: {'; '.join(tools)}")
+            context.reporter.warn(
+                f"the bundle was built with other tools, so its bytes may differ: {'; '.join(tools)}"
+            )
         with context.store.scratch() as empty, apart(context, empty) as fresh:
             result = execution.execute(fresh, plan, jobs=jobs)[plan.wanted[0]]
             comparison, kept = diff(bundle, result.archive, context=context), None
@@ -58,5 +60,10 @@ def reproduce(
                 with files.replacing(kept) as partial:
                     shutil.move(result.archive, partial)
         return Reproduction(
-            comparison.identical, digests.of_file(bundle), result.outcome.sha256, kept, comparison, tools
+            comparison.identical,
+            digests.of_file(bundle),
+            result.outcome.sha256,
+            kept,
+            comparison,
+            tools,
         )

@@ -35,5 +35,10 @@ def run(
         unpacked.program(command[0] if command else "")
         with connect.connect(context, unpacked, on) as device:
             return device.run(
-                command, folder=folder, timeout=timeout, carry=carry, environment=environment, capture=capture
+                command,
+                folder=folder,
+                timeout=timeout,
+                carry=carry,
+                environment=environment,
+                capture=capture,
             )

@@ -21,7 +21,9 @@ def shell(request: Request, command: Sequence[str] = (), *, context: Context | N
         _, missing = execution.survey(context, planned)
         candidates = [*(each for each in planned.steps if each in missing), *planned.wanted]
         laid_out = (
-            each for each in candidates if (context.store.use("work", planned.work_name(each)) / "bin").is_dir()
+            each
+            for each in candidates
+            if (context.store.use("work", planned.work_name(each)) / "bin").is_dir()
         )
         if (step_id := next(laid_out, None)) is None:
             raise UsageError(
@@ -36,10 +38,18 @@ def shell(request: Request, command: Sequence[str] = (), *, context: Context | N
             files.remove(root / "state")
             workspace = Workspace(context, planned.steps[step_id], planned.supplies, pool, root)
             workspace.visible.append(context.store.root / "conan")
-            folders = [*(workspace.build_folder(name) for name in ["", *reversed(workspace.step.stages)]), root]
+            folders = [
+                *(workspace.build_folder(name) for name in ["", *reversed(workspace.step.stages)]),
+                root,
+            ]
             cwd = next(folder for folder in folders if folder.is_dir())
-            context.reporter.note(f"in {cwd}; the sources are copies, in {root / 'src'}; the next build starts afresh")
-            prompt = {"PS1": f"({workspace.step.recipe.name}) \\W \\$ ", "TERM": os.environ.get("TERM", "dumb")}
+            context.reporter.note(
+                f"in {cwd}; the sources are copies, in {root / 'src'}; the next build starts afresh"
+            )
+            prompt = {
+                "PS1": f"({workspace.step.recipe.name}) \\W \\$ ",
+                "TERM": os.environ.get("TERM", "dumb"),
+            }
             words = workspace.confined(command or ["bash", "--norc"], cwd)
             with pool.slot():
                 return process.interact(words, env=workspace.environment | prompt, cwd=cwd)

@@ -33,7 +33,9 @@ def show(name: str, *, context: Context | None = None) -> ShownRecipe | ShownPla
                 file = catalog.find_recipe(name, context.project)
             except UsageError as error:
                 known = [*platforms, *catalog.recipes(context.project)]
-                raise UsageError(f"there is no recipe or platform `{name}`", remedy=suggest(name, known)) from error
+                raise UsageError(
+                    f"there is no recipe or platform `{name}`", remedy=suggest(name, known)
+                ) from error
             return ShownRecipe(file, resolving.load(file).recipe)
         platform = catalog.load_platform(name, context.project)
         toolchain, installed = platform.toolchain, True
@@ -42,5 +44,10 @@ def show(name: str, *, context: Context | None = None) -> ShownRecipe | ShownPla
             packages = conda.pin(Lock(context), toolchain.conda)
             values["toolchain"] = str(conda.location(context, packages))
             installed = conda.is_installed(context, packages)
-        defines = [f"-D{key}={lookups.fill(value, values, None)}" for key, value in toolchain.defines.items()]
-        return ShownPlatform(platforms[name], platform, ["cmake", "--toolchain", toolchain.file, *defines], installed)
+        defines = [
+            f"-D{key}={lookups.fill(value, values, None)}"
+            for key, value in toolchain.defines.items()
+        ]
+        return ShownPlatform(
+            platforms[name], platform, ["cmake", "--toolchain", toolchain.file, *defines], installed
+        )

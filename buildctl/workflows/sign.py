@@ -16,7 +16,9 @@ class Signed(Record, frozen=True):
     signature: Path
 
 
-def sign(bundles: Sequence[Path | str], *, key: Path | str, context: Context | None = None) -> list[Signed]:
+def sign(
+    bundles: Sequence[Path | str], *, key: Path | str, context: Context | None = None
+) -> list[Signed]:
     """Check each bundle, and write beside it a signature of its provenance, made with the private key."""
     private = signing.private_key(Path(key))
     signed = []

@@ -23,7 +23,13 @@ class Report(Record, frozen=True, omit_defaults=False):
     def status(self) -> int:
         """0 only if nothing failed, every device was there, and something passed."""
         verdicts = {result.verdict for result in self.results}
-        return 1 if "failed" in verdicts else MissingError.status if self.unavailable or "passed" not in verdicts else 0
+        return (
+            1
+            if "failed" in verdicts
+            else MissingError.status
+            if self.unavailable or "passed" not in verdicts
+            else 0
+        )
 
 
 def test(
@@ -44,7 +50,9 @@ def test(
         names = _choose(unpacked, only, given or {})
         report = Report(unpacked.title, [], [])
         for word in dict.fromkeys(on or [connect.default(unpacked)]):
-            for result in _on_device(context, unpacked, word, names, given or {}, report.unavailable):
+            for result in _on_device(
+                context, unpacked, word, names, given or {}, report.unavailable
+            ):
                 report.results.append(result)
                 each(result)
     if junit:
@@ -55,7 +63,9 @@ def test(
 def _choose(bundle: Bundle, only: Sequence[str], given: Mapping[str, Path]) -> list[str]:
     tests = bundle.recipe.tests
     if not tests:
-        raise UsageError(f"{bundle.title} has no tests", remedy="add `tests:` to its recipe, and build it again")
+        raise UsageError(
+            f"{bundle.title} has no tests", remedy="add `tests:` to its recipe, and build it again"
+        )
     for name in only:
         if name not in tests:
             raise UsageError(f"{bundle.title} has no test `{name}`", remedy=suggest(name, tests))
@@ -69,7 +79,12 @@ def _choose(bundle: Bundle, only: Sequence[str], given: Mapping[str, Path]) -> l
 
 
 def _on_device(
-    context: Context, bundle: Bundle, on: str, names: list[str], given: Mapping[str, Path], unavailable: list[str]
+    context: Context,
+    bundle: Bundle,
+    on: str,
+    names: list[str],
+    given: Mapping[str, Path],
+    unavailable: list[str],
 ) -> Iterator[Result]:
     waiting = list(names)
     try:

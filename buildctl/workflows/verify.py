@@ -22,12 +22,17 @@ class Verified(Record, frozen=True, omit_defaults=False):
     """The fingerprint of the key that was given."""
 
 
-def verify(bundle: Path | str, *, key: Path | str | None = None, context: Context | None = None) -> Verified:
+def verify(
+    bundle: Path | str, *, key: Path | str | None = None, context: Context | None = None
+) -> Verified:
     """Raise an error unless the bundle is as it was built and, with `key`, was signed with that public key's pair."""
     path = Path(bundle)
     public = None if key is None else signing.public_key(Path(key))
     if public and path.is_dir():
-        raise UsageError(f"{path} is a folder, and a signature is of the archive", remedy="give the .tar.zst file")
+        raise UsageError(
+            f"{path} is a folder, and a signature is of the archive",
+            remedy="give the .tar.zst file",
+        )
     with opened(context) as context, context.reporter.task(f"check {path.name}"):
         manifest = archive.verify(path)
         sha256 = "" if path.is_dir() else digests.of_file(path)
@@ -36,11 +41,20 @@ def verify(bundle: Path | str, *, key: Path | str | None = None, context: Contex
             _check_signature(path, sha256, public, statement)
     signer = signing.fingerprint(public) if public else ""
     return Verified(
-        manifest.name, manifest.version, manifest.platform, path, sha256, len(manifest.files), bool(statement), signer
+        manifest.name,
+        manifest.version,
+        manifest.platform,
+        path,
+        sha256,
+        len(manifest.files),
+        bool(statement),
+        signer,
     )
 
 
-def _check_signature(bundle: Path, sha256: str, key: signing.PublicKey, statement: bytes | None) -> None:
+def _check_signature(
+    bundle: Path, sha256: str, key: signing.PublicKey, statement: bytes | None
+) -> None:
     signature = signing.beside(bundle, sha256)
     if signature is None:
         raise BuildctlError(

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuantizer, get_symmetric_quantization_config
+from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import (
+    XNNPACKQuantizer,
+    get_symmetric_quantization_config,
+)
 from executorch.exir import to_edge_transform_and_lower
 from torchao.quantization import Int8DynamicActivationIntxWeightConfig, quantize_
 from torchao.quantization.granularity import PerGroup
@@ -40,7 +43,9 @@ def f16(model, inputs):
 
 def per_channel(**settings):
     def quantize(model, inputs):
-        quantizer = XNNPACKQuantizer().set_global(get_symmetric_quantization_config(is_per_channel=True, **settings))
+        quantizer = XNNPACKQuantizer().set_global(
+            get_symmetric_quantization_config(is_per_channel=True, **settings)
+        )
         observed = prepare_pt2e(torch.export.export(model, inputs).module(), quantizer)
         observed(*inputs)
         return convert_pt2e(observed), inputs
@@ -49,7 +54,12 @@ def per_channel(**settings):
 
 
 def per_block(model, inputs):
-    quantize_(model, Int8DynamicActivationIntxWeightConfig(weight_dtype=torch.int4, weight_granularity=PerGroup(32)))
+    quantize_(
+        model,
+        Int8DynamicActivationIntxWeightConfig(
+            weight_dtype=torch.int4, weight_granularity=PerGroup(32)
+        ),
+    )
     return model, inputs
 
 
@@ -74,14 +84,20 @@ def export(name):
     make, convert = MODELS[name]
     model, inputs = make()
     model, inputs = convert(model.eval(), inputs)
-    lowered = to_edge_transform_and_lower(torch.export.export(model, inputs), partitioner=[XnnpackPartitioner()])
+    lowered = to_edge_transform_and_lower(
+        torch.export.export(model, inputs), partitioner=[XnnpackPartitioner()]
+    )
     return lowered.to_executorch().buffer
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(MODELS)}")
-    parser.add_argument("--out", type=Path, default=Path("models"), help="the folder to write to (default: models)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(MODELS)}"
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("models"), help="the folder to write to (default: models)"
+    )
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(MODELS):
         parser.error(f"no model is called {name}; choose from {', '.join(MODELS)}")

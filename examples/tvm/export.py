@@ -18,14 +18,20 @@ TARGETS = ("linux-aarch64", "android-aarch64", "adreno-clml")
 
 
 def add_options(parser):
-    parser.add_argument("--target", choices=TARGETS, default=TARGETS[0], help="the first two are the Arm CPU")
+    parser.add_argument(
+        "--target", choices=TARGETS, default=TARGETS[0], help="the first two are the Arm CPU"
+    )
     parser.add_argument("--cpu", default="cortex-a53", help="LLVM's name for the CPU")
     parser.add_argument("--out", type=Path, default=Path("models"))
 
 
 def check_tools(options):
-    if options.target == "adreno-clml" and not tvm.get_global_func("relax.ext.openclml", allow_missing=True):
-        sys.exit("error: this TVM has no CLML code generator; build TVM with USE_CLML=ON and use its Python package")
+    if options.target == "adreno-clml" and not tvm.get_global_func(
+        "relax.ext.openclml", allow_missing=True
+    ):
+        sys.exit(
+            "error: this TVM has no CLML code generator; build TVM with USE_CLML=ON and use its Python package"
+        )
     if options.target != "linux-aarch64" and "TVM_NDK_CC" not in os.environ:
         sys.exit("error: set TVM_NDK_CC to the NDK's aarch64-linux-android28-clang++")
 
@@ -44,7 +50,9 @@ def save(model, name, options, **sample):
         compiled = compile_for_cpu(model, target)
     path = options.out / f"{name}.so"
     path.parent.mkdir(parents=True, exist_ok=True)
-    compiled.export_library(str(path), fcompile=ndk.create_shared if android else cc.cross_compiler(_linker()))
+    compiled.export_library(
+        str(path), fcompile=ndk.create_shared if android else cc.cross_compiler(_linker())
+    )
     numpy.savez(path.with_suffix(".npz"), **sample)
     print(path)
 
@@ -86,4 +94,7 @@ def _linker():
     """buildctl's own compiler, so that the model needs no newer glibc than the bundle does."""
     context = Context()
     packages = catalog.load_platform("linux-aarch64", context.project).toolchain.conda
-    return str(conda.environment(context, packages, "the aarch64 compiler") / "bin/aarch64-conda-linux-gnu-g++")
+    return str(
+        conda.environment(context, packages, "the aarch64 compiler")
+        / "bin/aarch64-conda-linux-gnu-g++"
+    )

@@ -25,7 +25,13 @@ class Layers:
         # This scale keeps the values near 1 from layer to layer, which float16 needs.
         scale = ((2 if relu else 0.25) / (depth * height * width)) ** 0.5
         padding = (height // 2, width // 2) if same else 0
-        x = op.nn.conv2d(x, self._weights((channels, depth, height, width), scale), stride, padding, groups=groups)
+        x = op.nn.conv2d(
+            x,
+            self._weights((channels, depth, height, width), scale),
+            stride,
+            padding,
+            groups=groups,
+        )
         x = op.add(x, self._weights((1, channels, 1, 1), 0.01))
         return self.builder.emit(op.nn.relu(x) if relu else x)
 
@@ -48,7 +54,9 @@ class Layers:
         return self.builder.emit(op.concat(parts, axis=1))
 
     def global_pool(self, x):
-        return self.builder.emit(op.reshape(op.nn.adaptive_avg_pool2d(x, (1, 1)), (1, self.channels(x))))
+        return self.builder.emit(
+            op.reshape(op.nn.adaptive_avg_pool2d(x, (1, 1)), (1, self.channels(x)))
+        )
 
     def classify(self, x):
         depth = self.channels(x)

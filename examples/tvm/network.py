@@ -55,7 +55,12 @@ def inception(n, x):
     x = n.max_pool(n.conv(n.conv(halve(x, 32), 32, 3, same=False), 64, 3))
     x = n.max_pool(n.conv(n.conv(x, 80, 1), 192, 3, same=False))
     for c in (32, 64, 64):
-        x = n.concat(n.conv(x, 64, 1), chain(x, (48, 1), (64, 5)), chain(x, (64, 1), (96, 3), (96, 3)), pooled(x, c))
+        x = n.concat(
+            n.conv(x, 64, 1),
+            chain(x, (48, 1), (64, 5)),
+            chain(x, (64, 1), (96, 3), (96, 3)),
+            pooled(x, c),
+        )
     x = n.concat(halve(x, 384), halve(chain(x, (64, 1), (96, 3)), 96), n.max_pool(x))
     for c in (128, 160, 160, 192):
         once = chain(x, (c, 1), (c, wide), (192, tall))
@@ -64,7 +69,12 @@ def inception(n, x):
     long = chain(x, (192, 1), (192, wide), (192, tall))
     x = n.concat(halve(n.conv(x, 192, 1), 320), halve(long, 192), n.max_pool(x))
     for _ in range(2):
-        x = n.concat(n.conv(x, 320, 1), *fork(n.conv(x, 384, 1)), *fork(chain(x, (448, 1), (384, 3))), pooled(x, 192))
+        x = n.concat(
+            n.conv(x, 320, 1),
+            *fork(n.conv(x, 384, 1)),
+            *fork(chain(x, (448, 1), (384, 3))),
+            pooled(x, 192),
+        )
     return n.classify(x)
 
 
@@ -72,7 +82,9 @@ def mobilenet(n, x):
     x = n.conv(x, 32, 3, 2)
     for channels in (64, 128, 128, 256, 256, *[512] * 6, 1024, 1024):
         depth = n.channels(x)
-        x = n.conv(n.conv(x, depth, 3, 2 if channels > max(depth, 64) else 1, groups=depth), channels, 1)
+        x = n.conv(
+            n.conv(x, depth, 3, 2 if channels > max(depth, 64) else 1, groups=depth), channels, 1
+        )
     return n.classify(x)
 
 
@@ -114,7 +126,12 @@ def main():
     image = numpy.random.default_rng(1).standard_normal(shape, dtype="float32")
     right = export.run_here(Layers("float32").model(network, shape), image)
     sample = {"input0": image.astype(dtype), "output0": right, "atol": tolerance * abs(right).max()}
-    export.save(Layers(dtype).model(network, shape), f"{options.network}-{options.precision}", options, **sample)
+    export.save(
+        Layers(dtype).model(network, shape),
+        f"{options.network}-{options.precision}",
+        options,
+        **sample,
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,10 @@ import numpy
 from tvm import relax
 
 SHAPE, WINDOW, STRIDE = (1, 64, 56, 56), 3, 2
-POOLS = {"max_pool": (relax.op.nn.max_pool2d, numpy.max), "avg_pool": (relax.op.nn.avg_pool2d, numpy.mean)}
+POOLS = {
+    "max_pool": (relax.op.nn.max_pool2d, numpy.max),
+    "avg_pool": (relax.op.nn.avg_pool2d, numpy.mean),
+}
 
 
 def model(pool):

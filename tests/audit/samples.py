@@ -33,7 +33,9 @@ def compile_with(command, out, source, flags, language="c"):
 
 
 def program(out, *flags, source=MAIN):
-    return compile_with([tool("gcc"), "-Wl,--no-as-needed,--allow-shlib-undefined"], out, source, flags)
+    return compile_with(
+        [tool("gcc"), "-Wl,--no-as-needed,--allow-shlib-undefined"], out, source, flags
+    )
 
 
 def cxx_program(out, *flags, source=NEW_CXX):
@@ -54,14 +56,24 @@ def rpath(entries):
 
 def versioned_library(out, version, symbol="f"):
     """A library that gives its one function a symbol version."""
-    script = support.write(out.parent, {"version.map": f"{version} {{ global: {symbol}; }};"}) / "version.map"
-    return library(out, "-nostdlib", f"-Wl,--version-script,{script}", source=f"int {symbol}(void) {{ return 0; }}")
+    script = (
+        support.write(out.parent, {"version.map": f"{version} {{ global: {symbol}; }};"})
+        / "version.map"
+    )
+    return library(
+        out,
+        "-nostdlib",
+        f"-Wl,--version-script,{script}",
+        source=f"int {symbol}(void) {{ return 0; }}",
+    )
 
 
 def needing_version(out, name, version, symbol, scratch):
     """A library that was linked on a newer system, whose library `name` had that version."""
     newer = versioned_library(scratch / name, version, symbol)
-    return library(out, "-nostdlib", newer, source=f"int {symbol}(void); int g(void) {{ return {symbol}(); }}")
+    return library(
+        out, "-nostdlib", newer, source=f"int {symbol}(void); int g(void) {{ return {symbol}(); }}"
+    )
 
 
 def clang(out, target, *flags, source=FUNCTION):
@@ -119,7 +131,11 @@ def brief(findings):
 @cache
 def emulator():
     prefix = conda.environment(support.shared_context(), conda.emulator_specs("aarch64"), "qemu")
-    return [prefix / "bin" / "qemu-execve-aarch64", "-L", prefix / "aarch64-conda-linux-gnu" / "sysroot"]
+    return [
+        prefix / "bin" / "qemu-execve-aarch64",
+        "-L",
+        prefix / "aarch64-conda-linux-gnu" / "sysroot",
+    ]
 
 
 def starts(path, *flags):
@@ -129,7 +145,9 @@ def starts(path, *flags):
 
 def from_pypi(file, sha256, folder):
     project = file.partition("-")[0].replace("_", "-")
-    (folder / file).symlink_to(pypi.fetch(support.shared_context(), PypiFile(project, file, sha256)))
+    (folder / file).symlink_to(
+        pypi.fetch(support.shared_context(), PypiFile(project, file, sha256))
+    )
     return folder / file
 
 
@@ -138,7 +156,12 @@ def from_npm(package, sha256, folder):
     if not kept.exists():
         support.require_programs("npm")
         command = ["npm", "pack", "--silent", "--ignore-scripts", package]
-        packed = folder / subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+        packed = (
+            folder
+            / subprocess.run(
+                command, cwd=folder, check=True, capture_output=True, text=True
+            ).stdout.strip()
+        )
         assert digests.of_file(packed) == sha256
         files.write(kept, packed.read_bytes())
     return kept

@@ -12,16 +12,27 @@ def test_a_bundle_is_held_to_its_own_platform_and_recipe(cli, project, tmp_path)
     program(tmp_path / "tree/bin/main", library(tmp_path / "libboard.so"))
     declared = {"device": Device(libraries=["libboard.so"]), "checks": Checks(files=["bin/main"])}
     bundle = support.make_bundle(tmp_path / "tree", project, **declared)
-    assert cli("audit", bundle).stdout == "1 native file checked against linux-aarch64: no errors, no warnings\n"
-    assert "bin/main is for aarch64, not x86_64" in cli("audit", bundle, "--platform", "linux-x86_64", status=1).stdout
+    assert (
+        cli("audit", bundle).stdout
+        == "1 native file checked against linux-aarch64: no errors, no warnings\n"
+    )
+    assert (
+        "bin/main is for aarch64, not x86_64"
+        in cli("audit", bundle, "--platform", "linux-x86_64", status=1).stdout
+    )
     archives.unpack_top(bundle, project / "unpacked")
     (project / "unpacked/bin/main").unlink()
     [finding] = cli.json("audit", "unpacked", status=1)["findings"]
-    assert finding.keys() == {"severity", "code", "file", "cause", "remedy"} and finding["code"] == "missing-file"
+    assert (
+        finding.keys() == {"severity", "code", "file", "cause", "remedy"}
+        and finding["code"] == "missing-file"
+    )
 
 
 def test_a_file_is_audited_where_it_lies_and_warnings_pass(cli, project):
-    program(project / "bin/main", library(project / "lib/libf.so"), runpath("$ORIGIN/../lib:/opt/x"))
+    program(
+        project / "bin/main", library(project / "lib/libf.so"), runpath("$ORIGIN/../lib:/opt/x")
+    )
     result = cli.json("audit", "bin/main", "--soc", "SM8650")
     assert result["ok"] and [finding["code"] for finding in result["findings"]] == [
         "absolute-runpath",
@@ -30,7 +41,10 @@ def test_a_file_is_audited_where_it_lies_and_warnings_pass(cli, project):
 
 
 def test_a_folder_of_anything(cli, project):
-    support.write(project, {"manifest.json": '{"name": "a web app"}', os.fsdecode(b"caf\xe9\x1b[2J.so"): b"\x7fELF"})
+    support.write(
+        project,
+        {"manifest.json": '{"name": "a web app"}', os.fsdecode(b"caf\xe9\x1b[2J.so"): b"\x7fELF"},
+    )
     os.mkfifo(project / "pipe.so")
     (project / "loop").symlink_to("loop")
     samples.android(project / "libf.so")
@@ -44,6 +58,12 @@ def test_a_folder_of_anything(cli, project):
 
 def test_wrong_calls(cli, project):
     assert "there is no file or folder at absent" in cli("audit", "absent", status=2).stderr
-    assert "did you mean `linux-aarch64`" in cli("audit", ".", "--platform", "linux-arch64", status=2).stderr
+    assert (
+        "did you mean `linux-aarch64`"
+        in cli("audit", ".", "--platform", "linux-arch64", status=2).stderr
+    )
     support.write(project, {"notes.txt": "hello"})
-    assert "notes.txt is neither native code nor a sound package" in cli("audit", "notes.txt", status=1).stdout
+    assert (
+        "notes.txt is neither native code nor a sound package"
+        in cli("audit", "notes.txt", status=1).stdout
+    )

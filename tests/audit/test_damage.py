@@ -23,7 +23,9 @@ EXTREMES = [
     b"/",
     b"9" * 9,
 ]
-EVERYTHING = Checks(symbols={"*": ["f*"]}, loads={"*": ["libc*"]}, strings={"*": ["f"]}, kernels=["k"])
+EVERYTHING = Checks(
+    symbols={"*": ["f*"]}, loads={"*": ["libc*"]}, strings={"*": ["f"]}, kernels=["k"]
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +37,17 @@ def originals(tmp_path_factory):
     member = samples.program(folder / "a_member_with_a_long_name.o", "-c")
     return {
         "program": samples.cxx_program(folder / "main", *dense),
-        "library": samples.library(folder / "libk.so", *dense, "-Wl,--default-symver", source=source),
+        "library": samples.library(
+            folder / "libk.so", *dense, "-Wl,--default-symver", source=source
+        ),
         "skel": samples.skel(folder / "libQnnHtpV73Skel.so", 73),
         "archive": samples.archive(folder / "liba.a", member, member, flags="qcs"),
-        "apk": samples.zipped(folder / "a.apk", {"lib/arm64-v8a/liba.so": "x" * 40, "a/b": "y"}, align=4),
-        "wheel": samples.zipped(folder / "a-1-py3-none-linux_aarch64.whl", {"a-1.dist-info/METADATA": "Name: a" * 9}),
+        "apk": samples.zipped(
+            folder / "a.apk", {"lib/arm64-v8a/liba.so": "x" * 40, "a/b": "y"}, align=4
+        ),
+        "wheel": samples.zipped(
+            folder / "a-1-py3-none-linux_aarch64.whl", {"a-1.dist-info/METADATA": "Name: a" * 9}
+        ),
     }
 
 
@@ -48,7 +56,12 @@ def mutated(content, chance):
     for _ in range(chance.randint(1, 6)):
         # Tables lie at the two ends of these formats.
         at = chance.choice(
-            [chance.randrange(64), chance.randrange(2500), -1 - chance.randrange(2500), chance.getrandbits(30)]
+            [
+                chance.randrange(64),
+                chance.randrange(2500),
+                -1 - chance.randrange(2500),
+                chance.getrandbits(30),
+            ]
         )
         patch = chance.choice([*EXTREMES, chance.randbytes(1), chance.randbytes(2)])
         data[at % len(data) : at % len(data) + len(patch)] = patch
@@ -63,7 +76,9 @@ def test_odd_files(originals, tmp_path, kind, rounds):
     codes = set()
     for _ in range(rounds):
         path.write_bytes(mutated(content, chance))
-        findings = audited(tmp_path, samples.ANDROID if kind == "apk" else samples.LINUX, checks=EVERYTHING)
+        findings = audited(
+            tmp_path, samples.ANDROID if kind == "apk" else samples.LINUX, checks=EVERYTHING
+        )
         assert all(str(finding).count("\n") == 1 for finding in findings)
         codes |= {finding.code for finding in findings}
         parts.differing(original, path)
@@ -89,4 +104,8 @@ def test_a_file_without_sections_is_read_by_its_segments(originals, tmp_path):
     data = bytearray(originals["program"].read_bytes())
     data[0x28:0x30], data[0x3C:0x40] = bytes(8), bytes(4)
     (tmp_path / "main").write_bytes(data)
-    assert elf_reader.read(tmp_path / "main").needs == elf_reader.read(originals["program"]).needs != []
+    assert (
+        elf_reader.read(tmp_path / "main").needs
+        == elf_reader.read(originals["program"]).needs
+        != []
+    )

@@ -16,13 +16,24 @@ BACKEND = """
 
 @pytest.mark.parametrize("stripped", [False, True])
 def test_a_backend_that_the_linker_dropped(tmp_path, stripped):
-    backend = samples.archive(tmp_path / "libbackend.a", program(tmp_path / "backend.o", "-c", source=BACKEND))
+    backend = samples.archive(
+        tmp_path / "libbackend.a", program(tmp_path / "backend.o", "-c", source=BACKEND)
+    )
     flags = ["-s"] if stripped else []
-    checks = Checks(strings={"main": ["FastBackend"]}) if stripped else Checks(symbols={"main": ["register_back*"]})
+    checks = (
+        Checks(strings={"main": ["FastBackend"]})
+        if stripped
+        else Checks(symbols={"main": ["register_back*"]})
+    )
     program(tmp_path / "dropped/main", backend, *flags)
-    program(tmp_path / "kept/main", "-Wl,--whole-archive", backend, "-Wl,--no-whole-archive", *flags)
+    program(
+        tmp_path / "kept/main", "-Wl,--whole-archive", backend, "-Wl,--no-whole-archive", *flags
+    )
     [finding] = audited(tmp_path / "dropped", checks=checks)
-    assert finding.code == ("missing-text" if stripped else "missing-symbol") and "--whole-archive" in finding.remedy
+    assert (
+        finding.code == ("missing-text" if stripped else "missing-symbol")
+        and "--whole-archive" in finding.remedy
+    )
     assert audited(tmp_path / "kept", checks=checks) == []
 
 
@@ -31,14 +42,20 @@ def test_a_backend_that_as_needed_dropped(tmp_path):
     checks = Checks(loads={"main": ["libbackend.so"]})
     program(tmp_path / "main", "-Wl,--as-needed", backend, runpath("$ORIGIN"))
     assert brief(audited(tmp_path, checks=checks)) == [("error", "not-loaded", "main")]
-    program(tmp_path / "main", library(tmp_path / "libmiddle.so", backend, runpath("$ORIGIN")), runpath("$ORIGIN"))
+    program(
+        tmp_path / "main",
+        library(tmp_path / "libmiddle.so", backend, runpath("$ORIGIN")),
+        runpath("$ORIGIN"),
+    )
     assert audited(tmp_path, checks=checks) == []
 
 
 def test_a_symbol_that_is_only_called_is_not_defined(tmp_path):
     library(tmp_path / "libf.so", source="int tracer(void); int f(void) { return tracer(); }")
     [finding] = audited(
-        tmp_path, checks=Checks(symbols={"libf.so": ["f", "tracer"]}), device=Device(symbols=["tracer"])
+        tmp_path,
+        checks=Checks(symbols={"libf.so": ["f", "tracer"]}),
+        device=Device(symbols=["tracer"]),
     )
     assert finding.cause.startswith("does not define tracer,")
 
@@ -55,7 +72,8 @@ def test_any_file_of_a_glob_may_define_a_symbol(tmp_path):
 def test_files_that_must_be_there(tmp_path):
     support.write(tmp_path, {"include/a/a.h": "", "licenses/a/LICENSE": ""})
     checks = Checks(
-        files=["include", "include/*.h", "licenses/a/LICENSE", "lib/libplugin.so"], symbols={"bin/a": ["f"]}
+        files=["include", "include/*.h", "licenses/a/LICENSE", "lib/libplugin.so"],
+        symbols={"bin/a": ["f"]},
     )
     assert brief(audited(tmp_path, checks=checks)) == [
         ("error", "missing-file", "bin/a"),
@@ -64,6 +82,10 @@ def test_files_that_must_be_there(tmp_path):
 
 
 def test_the_size_budget_counts_what_the_device_gets(tmp_path):
-    support.write(tmp_path, {"small": bytes(400), "large": bytes(600), "recipe/source": bytes(5000)})
+    support.write(
+        tmp_path, {"small": bytes(400), "large": bytes(600), "recipe/source": bytes(5000)}
+    )
     assert audited(tmp_path, checks=Checks(max_size="1kB")) == []
-    assert brief(audited(tmp_path, checks=Checks(max_size="999"))) == [("error", "too-large", "large")]
+    assert brief(audited(tmp_path, checks=Checks(max_size="999"))) == [
+        ("error", "too-large", "large")
+    ]

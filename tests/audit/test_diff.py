@@ -11,7 +11,9 @@ from tests.audit import samples
 
 DOCUMENTS = st.recursive(
     st.sampled_from(["", "a", 0, 2]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner, max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner, max_size=3)
+    ),
     max_leaves=8,
 )
 
@@ -63,10 +65,16 @@ def test_each_kind_of_change(tmp_path, context):
     same = samples.program(tmp_path / "same.o", "-c")
     bundles = []
     for side in "ab":
-        tree = support.write(tmp_path / side, {f"only-{side}": "", "run": "x", "text": f"one\nversion={side}\n"})
+        tree = support.write(
+            tmp_path / side, {f"only-{side}": "", "run": "x", "text": f"one\nversion={side}\n"}
+        )
         (tree / "run").chmod(0o755 if side == "a" else 0o644)
         (tree / "link").symlink_to(f"only-{side}")
-        samples.archive(tree / "lib.a", same, samples.program(tmp_path / "other.o", "-c", source=f"int v = '{side}';"))
+        samples.archive(
+            tree / "lib.a",
+            same,
+            samples.program(tmp_path / "other.o", "-c", source=f"int v = '{side}';"),
+        )
         samples.zipped(tree / "w.whl", {"same.py": "", "other.py": side})
         bundles.append(support.make_bundle(tree, tmp_path / f"dist-{side}"))
     assert diff(*bundles, context=context).files == [

@@ -19,7 +19,11 @@ def tree(tmp_path):
 
 @pytest.mark.parametrize(
     ("soc", "found"),
-    [("sm8550", []), ("SM8650", [("error", "wrong-soc", SKEL)]), ("SM855", [("warning", "unknown-soc", SKEL)])],
+    [
+        ("sm8550", []),
+        ("SM8650", [("error", "wrong-soc", SKEL)]),
+        ("SM855", [("warning", "unknown-soc", SKEL)]),
+    ],
 )
 def test_the_chip_picks_the_version(tree, soc, found):
     assert brief(audited(tree, ANDROID, device=Device(soc=soc))) == found
@@ -54,7 +58,11 @@ def test_a_skel_that_is_not_what_its_name_says(tree):
 
 @pytest.mark.parametrize(
     ("path", "found"),
-    [("$(bundle)/dsp/;/vendor/dsp", True), ("$(bundle)/dsp:/vendor/dsp", False), ("$(bundle)", False)],
+    [
+        ("$(bundle)/dsp/;/vendor/dsp", True),
+        ("$(bundle)/dsp:/vendor/dsp", False),
+        ("$(bundle)", False),
+    ],
 )
 def test_the_skel_must_be_on_its_search_path(tree, path, found):
     findings = audited(tree, ANDROID, device=Device(environment={"ADSP_LIBRARY_PATH": path}))

@@ -22,8 +22,13 @@ def test_a_sound_tree_has_no_findings(tree):
     (tree / "lib/libf.so.1").symlink_to(real.name)
     main = program(tree / "bin/main", "-g", real, runpath("$ORIGIN/../lib"))
     program(tree / "bin/static", "-static")
-    subprocess.run([samples.tool("objcopy"), "--only-keep-debug", main, tree / "lib/main.debug"], check=True)
-    support.write(tree, {"lib/libf.so": "INPUT(libf.so.1)", "recipe/0f/tool.so": b"\x7fELF", "share/empty": b""})
+    subprocess.run(
+        [samples.tool("objcopy"), "--only-keep-debug", main, tree / "lib/main.debug"], check=True
+    )
+    support.write(
+        tree,
+        {"lib/libf.so": "INPUT(libf.so.1)", "recipe/0f/tool.so": b"\x7fELF", "share/empty": b""},
+    )
     assert audited(tree, build_paths=["/nowhere"]) == []
 
 
@@ -51,7 +56,11 @@ def test_versions_are_compared_as_numbers(tree, tmp_path):
 def test_new_cxx_needs_its_own_libstdcxx(tree):
     samples.cxx_program(tree / "bin/main")
     [finding] = audited(tree)
-    assert finding.code == "symbol-version" and "GLIBCXX_3.4.26" in finding.cause and "filesystem" in finding.cause
+    assert (
+        finding.code == "symbol-version"
+        and "GLIBCXX_3.4.26" in finding.cause
+        and "filesystem" in finding.cause
+    )
 
 
 def test_a_bundled_library_that_is_too_old(tree, tmp_path):
@@ -67,9 +76,16 @@ def test_a_library_that_is_left_out_or_out_of_reach(tree, tmp_path):
     assert audited(tree, device=Device(libraries=["libf.so"])) == []
     library(tree / "lib/libf.so")
     [finding] = audited(tree)
-    assert (finding.code, finding.remedy) == ("unreachable-library", "add $ORIGIN/../lib to its RUNPATH")
-    assert audited(tree, device=Device(environment={"LD_LIBRARY_PATH": "/opt/x:$(bundle)/lib"})) == []
-    assert brief(audited(tree, device=Device(libraries=["libf.so"]))) == [("error", "device-library", "lib/libf.so")]
+    assert (finding.code, finding.remedy) == (
+        "unreachable-library",
+        "add $ORIGIN/../lib to its RUNPATH",
+    )
+    assert (
+        audited(tree, device=Device(environment={"LD_LIBRARY_PATH": "/opt/x:$(bundle)/lib"})) == []
+    )
+    assert brief(audited(tree, device=Device(libraries=["libf.so"]))) == [
+        ("error", "device-library", "lib/libf.so")
+    ]
 
 
 def test_a_plugin_finds_what_its_program_has_loaded(tree):
@@ -82,18 +98,26 @@ def test_a_plugin_finds_what_its_program_has_loaded(tree):
 
 @pytest.mark.parametrize("count", [20, pytest.param(300, marks=pytest.mark.slow)])
 def test_the_verdict_is_that_of_glibcs_loader(tree, count):
-    assert {random_layout_starts(tree / str(seed), random.Random(seed)) for seed in range(count)} == {True, False}
+    assert {
+        random_layout_starts(tree / str(seed), random.Random(seed)) for seed in range(count)
+    } == {True, False}
 
 
 def random_layout_starts(tree, chance):
     def search_path():
-        entries = ":".join(f"$ORIGIN/../{folder}" for folder in chance.sample("ab", chance.choice([1, 2])))
-        return chance.choice([[], [rpath(entries)], [rpath(entries)], [runpath(entries)], [runpath(entries)]])
+        entries = ":".join(
+            f"$ORIGIN/../{folder}" for folder in chance.sample("ab", chance.choice([1, 2]))
+        )
+        return chance.choice(
+            [[], [rpath(entries)], [rpath(entries)], [runpath(entries)], [runpath(entries)]]
+        )
 
     made = []
     for number in range(3):
         needed = [*made[-1:], *(other for other in made[:-1] if chance.random() < 0.5)]
-        made.append(library(tree / chance.choice("ab") / f"lib{number}.so", *needed, *search_path()))
+        made.append(
+            library(tree / chance.choice("ab") / f"lib{number}.so", *needed, *search_path())
+        )
     main = program(tree / "bin/main", made[-1], *made[: chance.randrange(3)], *search_path())
     started = samples.starts(main)
     assert (audited(tree) == []) == started, tree
@@ -118,7 +142,10 @@ def test_what_else_stops_a_loader(tree, tmp_path):
     library(tree / "lib/libsmall.so", "-Wl,-z,max-page-size=4096")
     library(tree / "lib/libstack.so", "-Wl,-z,execstack")
     samples.archive(tree / "lib/libthin.a", program(tmp_path / "a.o", "-c"), flags="rcT")
-    support.write(tree, {"lib/libempty.so": b"", "lib/liblfs.so.1": "version https://git-lfs.github.com/spec/v1"})
+    support.write(
+        tree,
+        {"lib/libempty.so": b"", "lib/liblfs.so.1": "version https://git-lfs.github.com/spec/v1"},
+    )
     (tree / "lib/libout.so").symlink_to(tmp_path / "a.o")
     assert brief(audited(tree, replace(LINUX, page_size=65536), description="a bundle")) == [
         ("error", "interpreter", "bin/nix"),
@@ -146,7 +173,8 @@ def test_a_build_path_is_a_warning_unless_it_is_searched(tree):
 
 
 @pytest.mark.parametrize(
-    ("text", "count"), [("/home/ann/src/main.cc", 1), ("/tmp/cache", 0), ("/opt/gcc/root/usr/include/a.h", 0)]
+    ("text", "count"),
+    [("/home/ann/src/main.cc", 1), ("/tmp/cache", 0), ("/opt/gcc/root/usr/include/a.h", 0)],
 )
 def test_build_paths_of_other_machines(tree, text, count):
     library(tree / "libf.so", source=f'const char *where = "{text}";')

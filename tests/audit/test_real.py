@@ -18,12 +18,30 @@ QUALCOMM = (
     "qai_appbuilder-2.51.40-cp311-cp311-manylinux_2_39_aarch64.whl",
     "60b1238061cdafc6041980575e219ed802578a3d5f9185eb146463875a51f787",
 )
-PARCEL = ("@parcel/watcher-android-arm64@2.6.0", "64ed6a4161f66c18faff71eb604933eddab5b5aed188003520b20df80870fc05")
-ROLLUP = ("@rollup/rollup-android-arm64@4.67.4", "e14b76daca43a651cc88a49a3017ad9539499b5a46c9ea0d59f0b30916ee16aa")
-HERMES = ("hermes-engine@0.11.0", "be46cc8cfcdd8376472f4ecf0e4a2548bb3986525559b1580494afc40e20ec2c")
-ESBUILD = ("@esbuild/android-arm64@0.28.2", "faf07e1f4ffd327051edaa982cceacff8a15138d4b7cdaa91064a1f0fe6f0943")
-LIGHTNINGCSS = ("lightningcss-android-arm64@1.33.0", "e6fd2befa439a4934dd50a9283820a7b95725246a3251c60588f074aff20509a")
-LIBVIPS = ("@img/sharp-libvips-linux-arm64@1.3.5", "f84ec2e063e030d8aaa223f6461b01788544a8aac4b989d7e33b0c6e3797bc1b")
+PARCEL = (
+    "@parcel/watcher-android-arm64@2.6.0",
+    "64ed6a4161f66c18faff71eb604933eddab5b5aed188003520b20df80870fc05",
+)
+ROLLUP = (
+    "@rollup/rollup-android-arm64@4.67.4",
+    "e14b76daca43a651cc88a49a3017ad9539499b5a46c9ea0d59f0b30916ee16aa",
+)
+HERMES = (
+    "hermes-engine@0.11.0",
+    "be46cc8cfcdd8376472f4ecf0e4a2548bb3986525559b1580494afc40e20ec2c",
+)
+ESBUILD = (
+    "@esbuild/android-arm64@0.28.2",
+    "faf07e1f4ffd327051edaa982cceacff8a15138d4b7cdaa91064a1f0fe6f0943",
+)
+LIGHTNINGCSS = (
+    "lightningcss-android-arm64@1.33.0",
+    "e6fd2befa439a4934dd50a9283820a7b95725246a3251c60588f074aff20509a",
+)
+LIBVIPS = (
+    "@img/sharp-libvips-linux-arm64@1.3.5",
+    "f84ec2e063e030d8aaa223f6461b01788544a8aac4b989d7e33b0c6e3797bc1b",
+)
 KERNELS = "vllm_ascend/libvllm_ascend_kernels.so"
 
 
@@ -119,7 +137,11 @@ KERNELS = "vllm_ascend/libvllm_ascend_kernels.so"
 )
 def test_sound_wheels(pin, warnings, tmp_path, context):
     result = audit(from_pypi(*pin, tmp_path), context=context)
-    assert result.ok and result.files and sorted({finding.code for finding in result.findings}) == warnings
+    assert (
+        result.ok
+        and result.files
+        and sorted({finding.code for finding in result.findings}) == warnings
+    )
 
 
 @pytest.mark.parametrize(
@@ -140,7 +162,10 @@ def test_small_pages_and_a_missing_stl(tmp_path, context):
     archives.unpack_top(from_npm(*PARCEL, tmp_path), tmp_path / "parcel")
     library = tmp_path / "parcel/watcher.node"
     stl, pages = audit(library, platform="android-aarch64", context=context).findings
-    assert brief([stl, pages]) == [("error", "missing-library", "watcher.node"), ("error", "page-size", "watcher.node")]
+    assert brief([stl, pages]) == [
+        ("error", "missing-library", "watcher.node"),
+        ("error", "page-size", "watcher.node"),
+    ]
     assert "libc++_shared.so" in stl.cause and elf_reader.read(library).android_api == 23
 
 
@@ -148,7 +173,9 @@ def test_small_pages_and_a_missing_stl(tmp_path, context):
 def test_an_aar_from_before_large_pages(tmp_path, context):
     findings = audit(from_npm(*HERMES, tmp_path), context=context).findings
     assert [
-        (f.code, f.file.partition("!/")[2]) for f in findings if f.severity == "error" and "s-release" in f.file
+        (f.code, f.file.partition("!/")[2])
+        for f in findings
+        if f.severity == "error" and "s-release" in f.file
     ] == [
         ("page-size", "jni/arm64-v8a/libhermes.so"),
         ("page-size", "jni/x86_64/libhermes.so"),
@@ -173,7 +200,9 @@ def kernels(tmp_path):
     ],
 )
 def test_ascend_kernels_and_their_chip(kernels, context, soc, severities):
-    findings = audit(kernels, soc=soc, kernels=["AdvanceStepFlashAttnKernel", "rope_*"], context=context).findings
+    findings = audit(
+        kernels, soc=soc, kernels=["AdvanceStepFlashAttnKernel", "rope_*"], context=context
+    ).findings
     assert brief(findings) == [(severity, "wrong-soc", kernels.name) for severity in severities]
 
 
@@ -186,7 +215,11 @@ def test_ascend_kernels_in_their_wheel(cli, project):
 
 
 def test_ascend_device_code_that_was_overwritten(kernels, context):
-    [section] = [section for section in elf_reader.read(kernels).sections if section.name.startswith(".ascend")]
+    [section] = [
+        section
+        for section in elf_reader.read(kernels).sections
+        if section.name.startswith(".ascend")
+    ]
     with kernels.open("r+b") as file:
         file.seek(section.offset + 20)
         file.write(bytes(64))
@@ -196,14 +229,20 @@ def test_ascend_device_code_that_was_overwritten(kernels, context):
 @SLOW
 def test_qualcomms_stubs_and_skels(tmp_path, context):
     wheel = from_pypi(*QUALCOMM, tmp_path)
-    assert {finding.code for finding in audit(wheel, soc="SM8650", context=context).findings} == {"build-path"}
+    assert {finding.code for finding in audit(wheel, soc="SM8650", context=context).findings} == {
+        "build-path"
+    }
     archives.unpack(wheel, tmp_path / "wheel")
     libs, folder = tmp_path / "wheel/qai_appbuilder/libs", tmp_path / "pair"
     folder.mkdir()
 
     def codes(soc):
         # These stubs were built for a newer Linux than the built-in platform.
-        return [f.code for f in audit(folder, soc=soc, context=context).findings if f.code != "symbol-version"]
+        return [
+            f.code
+            for f in audit(folder, soc=soc, context=context).findings
+            if f.code != "symbol-version"
+        ]
 
     shutil.copy(libs / "libQnnHtpV75Stub.so", folder)
     assert codes("SM8650") == ["missing-skel"]

@@ -8,18 +8,25 @@ MODULE = "a/core.cpython-311-aarch64-linux-gnu.so"
 
 
 def wheel(folder, tag, members, metadata="Name: a"):
-    return zipped(folder / f"a-1-cp311-cp311-{tag}.whl", members | {"a-1.dist-info/METADATA": metadata})
+    return zipped(
+        folder / f"a-1-cp311-cp311-{tag}.whl", members | {"a-1.dist-info/METADATA": metadata}
+    )
 
 
 def test_a_wheel_is_held_to_its_tag(tmp_path, context):
-    members = {MODULE: samples.needing_version(tmp_path / "core.so", "libc.so.6", "GLIBC_2.27", "expf", tmp_path)}
+    members = {
+        MODULE: samples.needing_version(
+            tmp_path / "core.so", "libc.so.6", "GLIBC_2.27", "expf", tmp_path
+        )
+    }
     assert audit(wheel(tmp_path, "manylinux_2_28_aarch64", members), context=context).findings == []
     [finding] = audit(wheel(tmp_path, "manylinux2014_aarch64", members), context=context).findings
     assert finding.cause == "needs GLIBC_2.27 (expf) of libc.so.6; manylinux_2_17_aarch64 has 2.18"
 
 
 @pytest.mark.parametrize(
-    "tag", ["linux_x86_64", "manylinux_2_34_aarch64", "android_24_arm64_v8a", "musllinux_1_2_aarch64"]
+    "tag",
+    ["linux_x86_64", "manylinux_2_34_aarch64", "android_24_arm64_v8a", "musllinux_1_2_aarch64"],
 )
 def test_a_wheel_in_a_bundle_that_pip_would_refuse(tmp_path, tag):
     path = wheel(tmp_path / "tree/wheels", tag, {MODULE: library(tmp_path / "core.so")})
@@ -28,15 +35,21 @@ def test_a_wheel_in_a_bundle_that_pip_would_refuse(tmp_path, tag):
 
 def test_arm_code_under_x86_names(tmp_path, context):
     members = {"a/core.cpython-311-x86_64-linux-gnu.so": library(tmp_path / "core.so")}
-    assert [f.code for f in audit(wheel(tmp_path, "linux_x86_64", members), context=context).findings] == [
-        "wrong-machine"
-    ]
-    assert [f.code for f in audit(wheel(tmp_path, "linux_aarch64", members), context=context).findings] == ["wheel-tag"]
+    assert [
+        f.code for f in audit(wheel(tmp_path, "linux_x86_64", members), context=context).findings
+    ] == ["wrong-machine"]
+    assert [
+        f.code for f in audit(wheel(tmp_path, "linux_aarch64", members), context=context).findings
+    ] == ["wheel-tag"]
 
 
-@pytest.mark.parametrize(("metadata", "severity"), [("Name: a", "error"), ("Requires-Dist: torch", "warning")])
+@pytest.mark.parametrize(
+    ("metadata", "severity"), [("Name: a", "error"), ("Requires-Dist: torch", "warning")]
+)
 def test_a_dependency_may_provide_a_library(tmp_path, metadata, severity):
-    module = library(tmp_path / "core.so", library(tmp_path / "libtorch.so"), library(tmp_path / "libz.so.1"))
+    module = library(
+        tmp_path / "core.so", library(tmp_path / "libtorch.so"), library(tmp_path / "libz.so.1")
+    )
     path = wheel(tmp_path / "tree", "manylinux_2_28_aarch64", {MODULE: module}, metadata)
     [finding] = audited(tmp_path / "tree")
     assert brief([finding]) == [(severity, "missing-library", f"{path.name}!/{MODULE}")]

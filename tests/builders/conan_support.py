@@ -22,10 +22,14 @@ SERVER = [
         "34b4b21ca35a387d7870a5d05550620eb4eedc19210b8746040f809358f7ffa8",
     ),
     PypiFile(
-        "pluginbase", "pluginbase-1.0.1.tar.gz", "ff6c33a98fce232e9c73841d787a643de574937069f0d18147028d70d7dee287"
+        "pluginbase",
+        "pluginbase-1.0.1.tar.gz",
+        "ff6c33a98fce232e9c73841d787a643de574937069f0d18147028d70d7dee287",
     ),
     PypiFile(
-        "pyjwt", "pyjwt-2.15.1-py3-none-any.whl", "42d59d631f7768a1028a64c7ff581a9bf7519804daf91fc5b6c56e30eec5e193"
+        "pyjwt",
+        "pyjwt-2.15.1-py3-none-any.whl",
+        "42d59d631f7768a1028a64c7ff581a9bf7519804daf91fc5b6c56e30eec5e193",
     ),
 ]
 PASSWORD = "correct-horse-battery"
@@ -119,7 +123,9 @@ def program(library, conan, *, name="app", more=""):
 def conan(home, *arguments):
     """The user's own conan."""
     command = [sys.executable, "-m", "conans.conan", *map(str, arguments)]
-    done = subprocess.run(command, env=os.environ | {"CONAN_HOME": str(home)}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=os.environ | {"CONAN_HOME": str(home)}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
 
 
@@ -158,11 +164,16 @@ def server(folder):
         server.serve_forever()
     """
     support.write(folder, {"server.conf": settings, "launch.py": launcher})
-    env = {"CONAN_SERVER_HOME": str(folder), "PYTHONPATH": ":".join(map(str, (folder / "code").iterdir()))}
+    env = {
+        "CONAN_SERVER_HOME": str(folder),
+        "PYTHONPATH": ":".join(map(str, (folder / "code").iterdir())),
+    }
     command = [sys.executable, folder / "launch.py"]
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(command, env=os.environ | env, stdout=subprocess.PIPE, stderr=log, text=True) as running,
+        subprocess.Popen(
+            command, env=os.environ | env, stdout=subprocess.PIPE, stderr=log, text=True
+        ) as running,
     ):
         try:
             port = running.stdout.readline().strip()

@@ -10,7 +10,10 @@ from tests import support
 from tests.builders.rebuilding import HEAD, RECIPE, build, clean, compiled, log, prints
 from tests.standins import ndk
 
-BATCH = RECIPE + "cmake: {batch: ['*.c'], build-type: RelWithDebInfo, defines: {CMAKE_COLOR_DIAGNOSTICS: ON}}\n"
+BATCH = (
+    RECIPE
+    + "cmake: {batch: ['*.c'], build-type: RelWithDebInfo, defines: {CMAKE_COLOR_DIAGNOSTICS: ON}}\n"
+)
 LIBRARY = """
     add_library(parts STATIC a.c b.c c.c d.c)
     add_executable(app main.c)
@@ -21,8 +24,15 @@ MAIN = '#include <stdio.h>\nint a(), b(), c(), d();\nint main(void) { printf("%d
 
 
 def library(**parts):
-    sources = {f"src/{name}.c": parts.get(name, f"int {name}(void) {{ return 0; }}") + "\n" for name in "abcd"}
-    return {"recipe.yaml": BATCH, "src/CMakeLists.txt": HEAD + LIBRARY, "src/main.c": MAIN} | sources
+    sources = {
+        f"src/{name}.c": parts.get(name, f"int {name}(void) {{ return 0; }}") + "\n"
+        for name in "abcd"
+    }
+    return {
+        "recipe.yaml": BATCH,
+        "src/CMakeLists.txt": HEAD + LIBRARY,
+        "src/main.c": MAIN,
+    } | sources
 
 
 def test_batches_keep_statics_and_macros_apart_and_follow_edits(cli, project):
@@ -52,18 +62,29 @@ def test_batches_keep_statics_and_macros_apart_and_follow_edits(cli, project):
 
 
 def test_an_archive_gets_larger_batches_than_a_folder_that_may_be_edited(cli, project):
-    support.write(project, library() | {"recipe.yaml": RECIPE + "cmake: {batch: ['*.c'], seconds: {b.c: 3}}\n"})
+    support.write(
+        project,
+        library() | {"recipe.yaml": RECIPE + "cmake: {batch: ['*.c'], seconds: {b.c: 3}}\n"},
+    )
     assert prints(cli, build(cli)) == "0 0 0 0"
     assert sorted(compiled(cli)) == ["a.c", "b.c", "main.c"]
     assert (
-        prints(cli, build(cli, f"--source=app={shutil.make_archive(project / 'app', 'tar', project / 'src')}"))
+        prints(
+            cli,
+            build(
+                cli, f"--source=app={shutil.make_archive(project / 'app', 'tar', project / 'src')}"
+            ),
+        )
         == "0 0 0 0"
     )
     assert sorted(compiled(cli)) == ["a.c", "main.c"]
 
 
 def test_a_recipe_may_leave_the_files_of_a_folder_apart(cli, project):
-    support.write(project, library() | {"recipe.yaml": RECIPE + "cmake: {batch: ['*.c'], batch-folders: false}\n"})
+    support.write(
+        project,
+        library() | {"recipe.yaml": RECIPE + "cmake: {batch: ['*.c'], batch-folders: false}\n"},
+    )
     build(cli)
     assert len(compiled(cli)) == 5
     build(cli, f"--source=app={shutil.make_archive(project / 'app', 'tar', project / 'src')}")
@@ -72,7 +93,8 @@ def test_a_recipe_may_leave_the_files_of_a_folder_apart(cli, project):
 
 def test_a_clash_that_only_the_compiler_sees_is_recovered_from(cli, project):
     clashing = {
-        name: f"enum {{ VALUE = {value} }};\nint {name}(void) {{ return VALUE; }}" for name, value in ["a1", "b2"]
+        name: f"enum {{ VALUE = {value} }};\nint {name}(void) {{ return VALUE; }}"
+        for name, value in ["a1", "b2"]
     }
     support.write(project, library(**clashing))
     bundle = build(cli)
@@ -87,13 +109,21 @@ def test_a_clash_that_only_the_compiler_sees_is_recovered_from(cli, project):
 
 
 @pytest.mark.parametrize(
-    "said", ["gcc: fatal error: Killed signal terminated program cc1", "a.c:9:1: fatal error: No space left on device"]
+    "said",
+    [
+        "gcc: fatal error: Killed signal terminated program cc1",
+        "a.c:9:1: fatal error: No space left on device",
+    ],
 )
 def test_trouble_with_the_machine_fails_rather_than_changing_the_object(tmp_path, said):
     support.write(tmp_path, {"cc": f"#!/bin/sh\necho >> calls; echo '{said}'; exit 1"})
     command = ["bash", SCRIPTS / "compile", "a.o", "-", "unit.c", "a.c", "b.c", "--", "./cc"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.strip(), (tmp_path / "calls").read_text()) == (1, said, "\n")
+    assert (done.returncode, done.stdout.strip(), (tmp_path / "calls").read_text()) == (
+        1,
+        said,
+        "\n",
+    )
 
 
 def test_an_object_that_is_asked_for_by_name_stays(cli, project):
@@ -105,7 +135,10 @@ def test_an_object_that_is_asked_for_by_name_stays(cli, project):
 
 def test_a_precompiled_header_follows_edits_and_gives_way_if_it_cannot_stand_alone(cli, project):
     large = "#pragma once\n" + "int unused(void);\n" * 50_000
-    parts = {name: f'#include "{name}.h"\n#include "large.h"\nint {name}(void) {{ return N; }}' for name in "abcd"}
+    parts = {
+        name: f'#include "{name}.h"\n#include "large.h"\nint {name}(void) {{ return N; }}'
+        for name in "abcd"
+    }
     given = library(**parts) | {f"src/{name}.h": "typedef int number;" for name in "abcd"}
     given["recipe.yaml"] = RECIPE + "cmake: {precompile: true, build-type: RelWithDebInfo}"
     support.write(project, given | {"src/large.h": large + "#define N 1\n"})
@@ -113,7 +146,9 @@ def test_a_precompiled_header_follows_edits_and_gives_way_if_it_cannot_stand_alo
     assert "precompiled header" in log(cli)
     assert "buildctl:" not in log(cli)
 
-    support.write(project, {"src/large.h": large + "#define N 2\nnumber needs_another_header(void);\n"})
+    support.write(
+        project, {"src/large.h": large + "#define N 2\nnumber needs_another_header(void);\n"}
+    )
     assert prints(cli, build(cli)) == "2 2 2 2"
     assert "do not compile by themselves" in log(cli)
 
@@ -125,7 +160,9 @@ def test_a_precompiled_header_follows_edits_and_gives_way_if_it_cannot_stand_alo
 
 
 def test_by_default_nothing_is_batched_and_the_longest_file_starts_first(cli, project):
-    support.write(project, library(c="int c(void) { return 0; }" + "\n" * 5000) | {"recipe.yaml": RECIPE})
+    support.write(
+        project, library(c="int c(void) { return 0; }" + "\n" * 5000) | {"recipe.yaml": RECIPE}
+    )
     build(cli, "--jobs", "1")
     assert compiled(cli)[0] == "c.c"
     assert len(compiled(cli)) == 5
@@ -133,7 +170,10 @@ def test_by_default_nothing_is_batched_and_the_longest_file_starts_first(cli, pr
 
 @pytest.mark.parametrize(
     ("cmake", "error"),
-    [("{batch: [scr/*.c]}", "no file matches"), ("{precompile: true, generator: make}", "need Ninja")],
+    [
+        ("{batch: [scr/*.c]}", "no file matches"),
+        ("{precompile: true, generator: make}", "need Ninja"),
+    ],
 )
 def test_a_setting_that_would_do_nothing_is_refused(cli, project, cmake, error):
     support.write(project, library() | {"recipe.yaml": f"{RECIPE}cmake: {cmake}"})
@@ -152,8 +192,13 @@ def test_ccache_is_used_when_given_a_storage_and_changes_no_byte(cli, project, t
     support.new_store(cli.store)
     assert build(cli, env=setting)["sha256"] == plain["sha256"]
     (counters,) = cli.store.glob("work/*/tmp/ccache")
-    ccache = support.conda_programs(support.ROOT / "benchmarks/peers.py", *compiler_cache.SPECS) / "ccache"
-    assert "remote_storage_hit\t2" in subprocess.check_output([ccache, "-d", counters, "--print-stats"], text=True)
+    ccache = (
+        support.conda_programs(support.ROOT / "benchmarks/peers.py", *compiler_cache.SPECS)
+        / "ccache"
+    )
+    assert "remote_storage_hit\t2" in subprocess.check_output(
+        [ccache, "-d", counters, "--print-stats"], text=True
+    )
 
 
 def test_with_clang_too_the_bytes_are_those_of_a_clean_build(cli, project, tmp_path):
@@ -165,13 +210,23 @@ def test_with_clang_too_the_bytes_are_those_of_a_clean_build(cli, project, tmp_p
     lists = HEAD + LIBRARY.replace("d.c", "d.c e.c f.c")
     support.write(
         project,
-        given | {"recipe.yaml": BATCH.replace("batch:", "precompile: true, batch:"), "src/CMakeLists.txt": lists},
+        given
+        | {
+            "recipe.yaml": BATCH.replace("batch:", "precompile: true, batch:"),
+            "src/CMakeLists.txt": lists,
+        },
     )
     build(cli, *android)
     assert "precompiled header" in log(cli)
     assert log(cli).count("compiled the plain way") == 1
 
-    support.write(project, {"src/CMakeLists.txt": lists + "# edited", "src/b.c": code % ("static int apart = 2;", "b")})
+    support.write(
+        project,
+        {
+            "src/CMakeLists.txt": lists + "# edited",
+            "src/b.c": code % ("static int apart = 2;", "b"),
+        },
+    )
     bundle = build(cli, *android)
     assert compiled(cli) == ["b.c"]
     assert clean(cli, *android)["sha256"] == bundle["sha256"]

@@ -11,8 +11,12 @@ LARGE = GUARD + "int function(void);\n" * 40_000
 
 def sources(folder, files):
     support.write(folder, files)
-    search = includes.SearchPath(includes.survey(folder, folder / "none"), folder, f"-I{folder}/include")
-    return [includes.Source(str(folder / name), search) for name in files if not name.endswith(".h")]
+    search = includes.SearchPath(
+        includes.survey(folder, folder / "none"), folder, f"-I{folder}/include"
+    )
+    return [
+        includes.Source(str(folder / name), search) for name in files if not name.endswith(".h")
+    ]
 
 
 def grouped(folder, files, seconds=None, most=batches.EDITED):
@@ -24,13 +28,22 @@ def grouped(folder, files, seconds=None, most=batches.EDITED):
     ("code", "names"),
     [
         ("static int a, b[3] = {1, 2}; int shared;", "a b"),
-        ("static inline int f(int x) { static int inner; return x; } int g(void) { return 1; }", "f"),
+        (
+            "static inline int f(int x) { static int inner; return x; } int g(void) { return 1; }",
+            "f",
+        ),
         ("static void (*handler)(int); typedef int (*Call)(void);", "handler Call"),
         ("struct point { int x; }; struct later; enum class Kind : int { one };", "point Kind"),
         ("class API Leaf final : public Base<int> { }; template <> struct hash<Leaf> { };", "Leaf"),
-        ("namespace n { namespace { int hidden(int); std::map<int, int> table; } int open(); }", "hidden table"),
+        (
+            "namespace n { namespace { int hidden(int); std::map<int, int> table; } int open(); }",
+            "hidden table",
+        ),
         ('extern "C" { static int wrapped; } extern const float table[4];', "wrapped table"),
-        ('// static int a;\n/* static int b; */ char* s = "static int c;"; char q = \'"\'; static int d;', "d"),
+        (
+            '// static int a;\n/* static int b; */ char* s = "static int c;"; char q = \'"\'; static int d;',
+            "d",
+        ),
         ("class Outer::Inner { }; struct Own : Outer::Inner { };", "Own"),
         ("\ufeffstatic \\\r\nint saved;\r\n", "saved"),
     ],
@@ -40,8 +53,14 @@ def test_private_names(code, names):
 
 
 def test_only_includes_that_are_certain_and_first_are_leading():
-    found = outline.of(b'#ifndef G\n#define G\n#include <a>\n#if X\n#include <b>\n#endif\nint x;\n#include "c"\n#endif')
-    assert (found.includes, found.leading, found.is_guarded) == (["<a>", "<b>", '"c"'], ["<a>"], True)
+    found = outline.of(
+        b'#ifndef G\n#define G\n#include <a>\n#if X\n#include <b>\n#endif\nint x;\n#include "c"\n#endif'
+    )
+    assert (found.includes, found.leading, found.is_guarded) == (
+        ["<a>", "<b>", '"c"'],
+        ["<a>"],
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,7 +71,11 @@ def test_only_includes_that_are_certain_and_first_are_leading():
         {"a.c": '#include "h.h"', "b.c": "#ifdef FAST\n#endif", "h.h": "#define FAST"},
         {"a.c": '#define WIDE\n#include "h.h"', "b.c": '#include "h.h"', "h.h": GUARD},
         {"a.c": "#pragma pack(1)", "b.c": ""},
-        {"a.c": "#include <h.h>", "b.c": "#include <stdio.h>", "include/h.h": "#define _FILE_OFFSET_BITS 64"},
+        {
+            "a.c": "#include <h.h>",
+            "b.c": "#include <stdio.h>",
+            "include/h.h": "#define _FILE_OFFSET_BITS 64",
+        },
         {"a.c": "using namespace n;", "b.c": ""},
         {"a.c": "int a;" * 20_000, "b.c": ""},
     ],
@@ -76,7 +99,10 @@ def test_measured_times_bound_a_batch(tmp_path):
 
 def test_an_edit_regroups_only_its_neighbours(tmp_path):
     files = {f"{number}_.c": "int x;" * 1000 for number in range(3 * batches.NEIGHBOURS)}
-    before, after = grouped(tmp_path / "a", files), grouped(tmp_path / "b", files | {"0_.c": "int x;" * 9000})
+    before, after = (
+        grouped(tmp_path / "a", files),
+        grouped(tmp_path / "b", files | {"0_.c": "int x;" * 9000}),
+    )
     assert before != after
     assert before[-6:] == after[-6:]
 

@@ -22,7 +22,9 @@ ANSWER = "{requires: [answer/1.0], index: ../index}"
 
 @pytest.fixture(autouse=True)
 def no_remotes(tmp_path, monkeypatch):
-    monkeypatch.setenv("CONAN_HOME", str(support.write(tmp_path / "conan", {"remotes.json": '{"remotes": []}'})))
+    monkeypatch.setenv(
+        "CONAN_HOME", str(support.write(tmp_path / "conan", {"remotes.json": '{"remotes": []}'}))
+    )
 
 
 def answer_of(cli, recipe="./app", *arguments):
@@ -34,11 +36,15 @@ def packages_built(store):
 
 
 def edit_program(project, old, new):
-    (project / "app/src/main.c").write_text((project / "app/src/main.c").read_text().replace(old, new))
+    (project / "app/src/main.c").write_text(
+        (project / "app/src/main.c").read_text().replace(old, new)
+    )
 
 
 def start(cli, *arguments):
-    return subprocess.Popen(cli.command(*arguments), cwd=cli.cwd, env=cli.environment, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(
+        cli.command(*arguments), cwd=cli.cwd, env=cli.environment, stderr=subprocess.DEVNULL
+    )
 
 
 def test_a_graph_with_debug_information_gives_the_same_bytes_from_any_store(cli, project, tmp_path):
@@ -46,7 +52,9 @@ def test_a_graph_with_debug_information_gives_the_same_bytes_from_any_store(cli,
     debug = "cmake: {build-type: RelWithDebInfo}"
     support.write(project, package("base", 40) | package("top", "base() + 2", uses="base"))
     support.write(project, program("top", conan, more=debug))
-    elsewhere = support.Cli(project, support.new_store(tmp_path / "another störe of another length"))
+    elsewhere = support.Cli(
+        project, support.new_store(tmp_path / "another störe of another length")
+    )
 
     first, second = cli.build("./app", *ARM), elsewhere.build("./app", *ARM, "--out", "other")
 
@@ -191,9 +199,13 @@ def test_a_package_does_not_find_the_build_machines_headers(cli, project, tmp_pa
 
 def test_a_conanfile_txt_is_followed_through_edits(cli, project):
     files = package("answer", 42) | program("answer", "{conanfile: conanfile.txt, index: ../index}")
-    files["app/src/CMakeLists.txt"] += "find_package(PkgConfig REQUIRED)\npkg_check_modules(PC REQUIRED answer=1.0)"
+    files["app/src/CMakeLists.txt"] += (
+        "find_package(PkgConfig REQUIRED)\npkg_check_modules(PC REQUIRED answer=1.0)"
+    )
     support.write(project, files)
-    text = "[requires]\nanswer/1.0\n[generators]\nCMakeDeps\nCMakeToolchain\n[layout]\ncmake_layout\n"
+    text = (
+        "[requires]\nanswer/1.0\n[generators]\nCMakeDeps\nCMakeToolchain\n[layout]\ncmake_layout\n"
+    )
     support.write(project, {"app/conanfile.txt": text})
     assert "lib/libanswer.so" not in archive.read_manifest(cli.build("./app", *ARM)["path"]).files
     support.write(project, {"app/conanfile.txt": text + "[options]\nanswer/*:shared=True\n"})
@@ -207,7 +219,9 @@ def test_a_conanfile_py_gets_tools_built_for_the_build_machine(cli, project):
         execute_process(COMMAND say OUTPUT_VARIABLE said COMMAND_ERROR_IS_FATAL ANY)
         target_compile_definitions(answer PRIVATE SAID=${said})
     """
-    answer = package("answer", "SAID", attributes='tool_requires = "tool/1.0", "cmake/[>=3.16 <4]"', cmake=ask)
+    answer = package(
+        "answer", "SAID", attributes='tool_requires = "tool/1.0", "cmake/[>=3.16 <4]"', cmake=ask
+    )
     conanfile = """
         from conan import ConanFile
         from conan.tools.cmake import CMakeDeps
@@ -221,7 +235,9 @@ def test_a_conanfile_py_gets_tools_built_for_the_build_machine(cli, project):
                 CMakeDeps(self).generate()
     """
     app = program("answer", "{conanfile: conanfile.py, index: ../index}")
-    app["app/src/CMakeLists.txt"] += "find_program(SAY say REQUIRED)\nadd_custom_target(use ALL ${SAY})"
+    app["app/src/CMakeLists.txt"] += (
+        "find_program(SAY say REQUIRED)\nadd_custom_target(use ALL ${SAY})"
+    )
     support.write(project, tool | answer | app | {"app/conanfile.py": conanfile})
 
     assert answer_of(cli) == "42"
@@ -259,10 +275,14 @@ def test_a_package_built_with_make_gets_the_cross_compiler(cli, project):
 def test_a_package_is_built_for_android_with_the_platforms_api_level(cli, project, tmp_path):
     files = package("answer", "__ANDROID_MIN_SDK_VERSION__") | program("answer", ANSWER)
     files["app/src/main.c"] = "#include <answer.h>\nint main(void) { return answer(); }"
-    files["index/recipes/answer/all/answer.c"] += '_Static_assert(__ANDROID_MIN_SDK_VERSION__ == 26, "API level");'
+    files["index/recipes/answer/all/answer.c"] += (
+        '_Static_assert(__ANDROID_MIN_SDK_VERSION__ == 26, "API level");'
+    )
     support.write(project, files)
 
-    bundle = cli.build("./app", "--platform", "android-aarch64", "--sdk", f"ndk={ndk.make(tmp_path / 'ndk')}")
+    bundle = cli.build(
+        "./app", "--platform", "android-aarch64", "--sdk", f"ndk={ndk.make(tmp_path / 'ndk')}"
+    )
 
     assert "bin/app" in archive.read_manifest(bundle["path"]).files
 
@@ -272,7 +292,10 @@ def test_only_the_downloads_for_this_version_and_these_machines_are_fetched():
         return {"url": name, "sha256": name.upper()}
 
     sources = {
-        "1.0": {"Linux": {"armv8": [entry("a"), entry("b")], "x86": entry("c")}, "Windows": entry("d")},
+        "1.0": {
+            "Linux": {"armv8": [entry("a"), entry("b")], "x86": entry("c")},
+            "Windows": entry("d"),
+        },
         "2.0": entry("e"),
     }
     found = conan_index.downloads(sources, {"1.0", "Linux", "armv8"})

@@ -30,7 +30,9 @@ class Team:
 
     def upload(self, name, returns):
         support.write(self.folder, package(name, returns))
-        conan_support.conan(self.home, "export", self.folder / "index/recipes" / name / "all", "--version=1.0")
+        conan_support.conan(
+            self.home, "export", self.folder / "index/recipes" / name / "all", "--version=1.0"
+        )
         conan_support.conan(self.home, "upload", f"{name}/1.0", "--remote=team", "--confirm")
 
 
@@ -46,7 +48,9 @@ def team(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def user_home(tmp_path, monkeypatch):
     """A conan home with no remotes, so that nothing here turns to ConanCenter."""
-    monkeypatch.setenv("CONAN_HOME", str(support.write(tmp_path / "conan", {"remotes.json": '{"remotes": []}'})))
+    monkeypatch.setenv(
+        "CONAN_HOME", str(support.write(tmp_path / "conan", {"remotes.json": '{"remotes": []}'}))
+    )
     return tmp_path / "conan"
 
 
@@ -57,7 +61,9 @@ def pin(context, index=None, conanfile=None, **fields):
     return locked
 
 
-def test_a_locked_revision_outlives_a_newer_upload_and_builds_offline_without_secrets(team, cli, project, store):
+def test_a_locked_revision_outlives_a_newer_upload_and_builds_offline_without_secrets(
+    team, cli, project, store
+):
     team.upload("moving", 1)
     support.write(project, program("moving", "{requires: ['moving/[>=1]']}"))
     logged_in = {"CONAN_HOME": str(team.home)}
@@ -73,7 +79,9 @@ def test_a_locked_revision_outlives_a_newer_upload_and_builds_offline_without_se
         assert not path.is_file() or b"alice" not in path.read_bytes(), path
 
 
-def test_a_lock_is_the_same_on_every_machine_and_is_then_read_without_conan(team, context, monkeypatch):
+def test_a_lock_is_the_same_on_every_machine_and_is_then_read_without_conan(
+    team, context, monkeypatch
+):
     monkeypatch.setenv("CONAN_LOGIN_USERNAME", "alice")
     monkeypatch.setenv("CONAN_PASSWORD", PASSWORD)
     request = {"requires": ["answer/1.0"], "remotes": {"team": team.address}}
@@ -86,7 +94,9 @@ def test_a_lock_is_the_same_on_every_machine_and_is_then_read_without_conan(team
     assert pin(replace(context, offline=True), **request) == locked
 
 
-def test_the_index_is_searched_first_and_an_edit_of_it_is_pinned_anew(team, context, project, monkeypatch):
+def test_the_index_is_searched_first_and_an_edit_of_it_is_pinned_anew(
+    team, context, project, monkeypatch
+):
     monkeypatch.setenv("CONAN_HOME", str(team.home))
     support.write(project, package("top", 1, uses="answer"))
     from_server = pin(context, project / "index", requires=["top/1.0"])["requires"]
@@ -113,7 +123,11 @@ def test_a_server_that_is_down_is_something_missing(context, tmp_path, user_home
         pass
     support.write(user_home, {"global.conf": "core.net.http:max_retries=0"})
     with pytest.raises(MissingError, match="cannot reach") as failure:
-        pin(context, requires=["answer/1.0"], remotes={"team": address.replace("//", "//alice:hunter2@")})
+        pin(
+            context,
+            requires=["answer/1.0"],
+            remotes={"team": address.replace("//", "//alice:hunter2@")},
+        )
     assert "hunter2" not in str(failure.value)
 
 
@@ -136,9 +150,9 @@ def test_a_mistake_in_the_request_is_named(team, context, monkeypatch, fields, m
 def test_conancenter_is_the_remote_of_someone_who_has_never_used_conan(tmp_path, user_home):
     shutil.rmtree(user_home)
     Call(tmp_path, tmp_path, Conan(), LINUX, None).connect(None)
-    assert [remote["name"] for remote in json.loads((tmp_path / "remotes.json").read_text())["remotes"]] == [
-        "conancenter"
-    ]
+    assert [
+        remote["name"] for remote in json.loads((tmp_path / "remotes.json").read_text())["remotes"]
+    ] == ["conancenter"]
 
 
 def test_the_built_in_recipe_is_pinned_without_conan_and_without_a_lock(context, monkeypatch):

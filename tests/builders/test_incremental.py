@@ -14,7 +14,9 @@ def test_a_custom_command_runs_again_but_the_same_output_compiles_nothing(cli, p
     # It reads other.c without saying so.
     generate = "add_custom_command(OUTPUT made.h COMMAND sh ${CMAKE_SOURCE_DIR}/make.sh ${CMAKE_SOURCE_DIR}/other.c)"
     script = 'echo "#define MADE $(grep -c int "$1")" > made.h'
-    support.write(project, FILES | {"src/CMakeLists.txt": HEAD + generate + APP, "src/make.sh": script})
+    support.write(
+        project, FILES | {"src/CMakeLists.txt": HEAD + generate + APP, "src/make.sh": script}
+    )
     assert prints(cli, build(cli)) == "1 1"
 
     support.write(project, {"src/other.c": "int other(void) { return 2; }"})
@@ -33,7 +35,10 @@ def configured(value, more=""):
 
 
 def test_after_an_edit_that_cmake_must_see_only_what_it_affects_is_compiled(cli, project):
-    support.write(project, FILES | {"src/CMakeLists.txt": configured(1), "src/made.h.in": "#define MADE @VALUE@"})
+    support.write(
+        project,
+        FILES | {"src/CMakeLists.txt": configured(1), "src/made.h.in": "#define MADE @VALUE@"},
+    )
     build(cli)
 
     support.write(project, {"src/CMakeLists.txt": "if("})

@@ -84,18 +84,31 @@ def on_arm(code, *folders):
     """Run a real aarch64 Python under qemu, on the oldest C library and CPU that the platform promises."""
     context = support.shared_context()
     lock = Lock(context, LOCK)
-    python = conda.install(context, conda.pin(lock, DEVICE_PYTHON, "aarch64"), "Python") / "bin/python3.11"
+    python = (
+        conda.install(context, conda.pin(lock, DEVICE_PYTHON, "aarch64"), "Python")
+        / "bin/python3.11"
+    )
     qemu = conda.install(context, conda.pin(lock, conda.emulator_specs("aarch64")), "qemu")
-    command = [qemu / "bin/qemu-execve-aarch64", "-cpu", "cortex-a53", "-L", qemu / "aarch64-conda-linux-gnu/sysroot"]
+    command = [
+        qemu / "bin/qemu-execve-aarch64",
+        "-cpu",
+        "cortex-a53",
+        "-L",
+        qemu / "aarch64-conda-linux-gnu/sysroot",
+    ]
     # A device has a libgcc_s, and the sysroot does not.
     command += ["-E", f"LD_LIBRARY_PATH={python.parent.parent / 'lib'}"]
     env = {"PYTHONPATH": ":".join(map(str, folders))}
-    done = subprocess.run([*command, python, "-B", "-c", code], env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, python, "-B", "-c", code], env=env, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
 
-def test_a_wheel_is_tagged_for_arm_imports_there_and_is_the_same_from_any_store(cli, project, tmp_path):
+def test_a_wheel_is_tagged_for_arm_imports_there_and_is_the_same_from_any_store(
+    cli, project, tmp_path
+):
     support.write(project, PROJECT)
     elsewhere = support.Cli(project, support.new_store(tmp_path / "another störe"))
     elsewhere("fetch", ".", *ARM)
@@ -103,7 +116,12 @@ def test_a_wheel_is_tagged_for_arm_imports_there_and_is_the_same_from_any_store(
     first, second = (
         cli.build(".", *ARM),
         elsewhere.build(
-            ".", *ARM, "--out", tmp_path / "other", env={"TZ": "Asia/Tokyo"}, prefix=support.without_network()
+            ".",
+            *ARM,
+            "--out",
+            tmp_path / "other",
+            env={"TZ": "Asia/Tokyo"},
+            prefix=support.without_network(),
         ),
     )
 
@@ -136,15 +154,23 @@ def test_a_module_named_for_the_build_machine_is_refused(cli, project):
         ("[build-system]", "[build-sistem]", "usable [build-system]"),
     ],
 )
-def test_a_project_that_cannot_be_built_is_refused_before_compiling(cli, project, old, new, message):
-    support.write(project, PROJECT | {"src/pyproject.toml": PROJECT["src/pyproject.toml"].replace(old, new)})
+def test_a_project_that_cannot_be_built_is_refused_before_compiling(
+    cli, project, old, new, message
+):
+    support.write(
+        project, PROJECT | {"src/pyproject.toml": PROJECT["src/pyproject.toml"].replace(old, new)}
+    )
     assert message in cli("build", ".", *ARM, status=2).stderr
 
 
-@pytest.mark.parametrize(("python", "platform"), [("3.11", "android-aarch64"), ("2.7", "linux-aarch64")])
+@pytest.mark.parametrize(
+    ("python", "platform"), [("3.11", "android-aarch64"), ("2.7", "linux-aarch64")]
+)
 def test_what_has_no_wheels_is_refused(context, python, platform):
     with pytest.raises(UsageError):
-        wheel.pin_python(Lock(context), Wheel(python=python), catalog.load_platform(platform, support.ROOT))
+        wheel.pin_python(
+            Lock(context), Wheel(python=python), catalog.load_platform(platform, support.ROOT)
+        )
 
 
 @pytest.mark.slow

@@ -20,12 +20,18 @@ SOURCES = {
 
 @pytest.fixture
 def bundle(tmp_path):
-    return support.make_bundle(support.write(tmp_path / "tree", {"a": "a"}), tmp_path, sources=SOURCES)
+    return support.make_bundle(
+        support.write(tmp_path / "tree", {"a": "a"}), tmp_path, sources=SOURCES
+    )
 
 
 def statement(bundle, sha256):
     manifest, gcc = archive.read_manifest(bundle), [CondaPackage("linux-64/gcc.conda", "5" * 64, 1)]
-    step = replace(manifest.build, local={"sources.mine": Local("folder", "4" * 64)}, conda={"a": gcc, "b": gcc})
+    step = replace(
+        manifest.build,
+        local={"sources.mine": Local("folder", "4" * 64)},
+        conda={"a": gcc, "b": gcc},
+    )
     return provenance.statement(
         replace(manifest, build=step),
         sha256,

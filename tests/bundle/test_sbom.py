@@ -8,7 +8,14 @@ from buildctl.bundle.manifest import Component, File
 from tests import support
 
 COMPONENTS = [
-    Component("demo", "source", "2.4.0", "Apache-2.0 WITH LLVM-exception", "AB" * 32, "pkg:pypi/demo@2.4.0"),
+    Component(
+        "demo",
+        "source",
+        "2.4.0",
+        "Apache-2.0 WITH LLVM-exception",
+        "AB" * 32,
+        "pkg:pypi/demo@2.4.0",
+    ),
     Component("XNNPACK", "contained", license="(BSD-3-Clause OR MIT) AND Zlib"),
     Component("zlib", "conan", "1.3.1", "Zlib", purl="pkg:conan/zlib@1.3.1"),
     Component("zlib", "conan", "1.2.13"),
@@ -20,7 +27,9 @@ FILES = {"lib/libä.so.1": File("cd" * 32, 5), "lib/libä.so": File(link="libä.
 
 def step_of(tmp_path):
     tree = support.write(tmp_path / "tree", {"a": "a"})
-    return archive.read_manifest(support.make_bundle(tree, tmp_path, license="MIT", options={"soc": "SM8650"})).build
+    return archive.read_manifest(
+        support.make_bundle(tree, tmp_path, license="MIT", options={"soc": "SM8650"})
+    ).build
 
 
 def valid(content):

@@ -18,7 +18,9 @@ from tests.remotes import services
 def bundle(tmp_path):
     path = support.make_bundle(support.write(tmp_path / "tree", {"bin/tool": "tool"}), tmp_path)
     manifest, sha256 = archive.read_manifest(path), digests.of_file(path)
-    statement = provenance.statement(manifest, sha256, path.name, started=0, finished=1, isolation="none", paths={})
+    statement = provenance.statement(
+        manifest, sha256, path.name, started=0, finished=1, isolation="none", paths={}
+    )
     provenance.path_of(path).write_bytes(statement)
     return path
 
@@ -42,8 +44,14 @@ def cosign_accepts(bundle, key, kind="slsaprovenance1"):
         "--insecure-ignore-tlog",
     ]
     command += ["--trusted-root", root, "--bundle", signing.path_of(bundle), bundle]
-    nowhere = {"HTTPS_PROXY": f"http://127.0.0.1:{services.free_ports()[0]}", "HOME": str(bundle.parent)}
-    return "Verified OK" in process.run(command, env=os.environ | nowhere, check=False, timeout=120).stderr
+    nowhere = {
+        "HTTPS_PROXY": f"http://127.0.0.1:{services.free_ports()[0]}",
+        "HOME": str(bundle.parent),
+    }
+    return (
+        "Verified OK"
+        in process.run(command, env=os.environ | nowhere, check=False, timeout=120).stderr
+    )
 
 
 def test_keygen_sign_and_verify_on_the_command_line(bundle, cli, project):
@@ -96,7 +104,9 @@ def test_no_flipped_bit_in_the_archive_passes(bundle, keys):
     sign([bundle], key=keys.private)
     content = bundle.read_bytes()
     for place in range(0, len(content), 7):
-        bundle.write_bytes(content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :])
+        bundle.write_bytes(
+            content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :]
+        )
         with pytest.raises(BuildctlError):
             verify(bundle, key=keys.public)
 

@@ -61,7 +61,11 @@ def test_a_huge_expansion_is_refused_before_it_is_written(tmp_path):
 
 
 def test_links_and_modes_are_kept_from_tar_and_zip(tmp_path):
-    tar(tmp_path / "a.tgz", member("top/run", mode=0o4700), member("top/alias", tarfile.SYMTYPE, "run"))
+    tar(
+        tmp_path / "a.tgz",
+        member("top/run", mode=0o4700),
+        member("top/alias", tarfile.SYMTYPE, "run"),
+    )
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as made:
         for name, mode, content in (("top/run", 0o100755, ""), ("top/alias", 0o120777, "run")):
             info = zipfile.ZipInfo(name)
@@ -76,7 +80,9 @@ def test_links_and_modes_are_kept_from_tar_and_zip(tmp_path):
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
-    return support.make_bundle(support.write(folder / "tree", {"bin/a": "#!/bin/sh\n", "share/b": "text"}), folder)
+    return support.make_bundle(
+        support.write(folder / "tree", {"bin/a": "#!/bin/sh\n", "share/b": "text"}), folder
+    )
 
 
 @given(st.data())

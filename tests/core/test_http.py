@@ -27,7 +27,8 @@ def server(content, behaviours):
             if behaviour == "password":
                 behaviour = (
                     "whole"
-                    if self.headers["Authorization"] == f"Basic {base64.b64encode(b'me:right').decode()}"
+                    if self.headers["Authorization"]
+                    == f"Basic {base64.b64encode(b'me:right').decode()}"
                     else 401
                 )
             self.send_response(behaviour if isinstance(behaviour, int) else 200)
@@ -53,22 +54,32 @@ def content(monkeypatch):
 
 def test_passing_faults_are_ridden_out(context, content):
     with server(content, ["cut", 429, "stall", "whole"]) as address:
-        assert downloads.fetch(context, [f"{address}/a"], digests.of_bytes(content)).read_bytes() == content
+        assert (
+            downloads.fetch(context, [f"{address}/a"], digests.of_bytes(content)).read_bytes()
+            == content
+        )
 
 
 @pytest.mark.parametrize("behaviour", ["cut", 429, "stall"])
 def test_lasting_faults_end_in_a_clear_error_and_leave_nothing(context, content, behaviour):
-    with server(content, [behaviour]) as address, pytest.raises(MissingError, match="cannot download"):
+    with (
+        server(content, [behaviour]) as address,
+        pytest.raises(MissingError, match="cannot download"),
+    ):
         downloads.fetch(context, [f"{address}/a"], digests.of_bytes(content))
     assert not context.store.use("downloads", digests.of_bytes(content)).exists()
 
 
 @pytest.mark.parametrize("behaviour", ["stall", "cut", 429, "whole"])
-def test_a_conda_mirror_that_misbehaves_gets_a_clear_error(tmp_path, monkeypatch, content, behaviour):
+def test_a_conda_mirror_that_misbehaves_gets_a_clear_error(
+    tmp_path, monkeypatch, content, behaviour
+):
     context = Context(Store(tmp_path / "store"), project=tmp_path)
     with server(content, [behaviour]) as address:
         settings = f'[mirrors]\n"{rattler.Channel("conda-forge").base_url}" = ["{address}/"]\n'
-        monkeypatch.setenv("XDG_CONFIG_HOME", str(support.write(tmp_path, {"buildctl/config.toml": settings})))
+        monkeypatch.setenv(
+            "XDG_CONFIG_HOME", str(support.write(tmp_path, {"buildctl/config.toml": settings}))
+        )
         with pytest.raises(MissingError, match="the tools"):
             conda.environment(context, conda.TOOLS, "the tools")
     assert not conda.is_installed(context, conda.pin(Lock(context), conda.TOOLS))
@@ -84,7 +95,11 @@ def test_a_conda_package_with_another_hash_is_refused(tmp_path):
 
 
 def test_a_mirror_stands_in_and_a_damaged_download_is_fetched_again(context, content):
-    with server(b"other", ["whole"]) as wrong, server(content, [404]) as empty, server(content, ["whole"]) as right:
+    with (
+        server(b"other", ["whole"]) as wrong,
+        server(content, [404]) as empty,
+        server(content, ["whole"]) as right,
+    ):
         urls = [f"{address}/a" for address in (wrong, empty, right)]
         downloads.fetch(context, urls, digests.of_bytes(content)).write_bytes(b"rot")
         assert downloads.fetch(context, urls, digests.of_bytes(content)).read_bytes() == content
@@ -95,7 +110,10 @@ def test_a_password_in_an_address_works_and_is_never_shown(cli, project, content
         for password, status in (("mistaken", 3), ("right", 0)):
             url = f"{address.replace('//', f'//me:{password}@')}/model.bin?token=t0ps3cret"
             source = f"{{url: '{url}', sha256: {digests.of_bytes(content)}}}"
-            support.write(project, {"recipe.yaml": support.recipe("m", "bundle: {share/: $(sources.m)/*}", source)})
+            support.write(
+                project,
+                {"recipe.yaml": support.recipe("m", "bundle: {share/: $(sources.m)/*}", source)},
+            )
             done = cli("build", ".", "--arch", "aarch64", status=status)
             assert f":{password}" not in done.stderr and "t0ps3cret" not in done.stderr
     (bundle,) = project.glob("dist/*.zst")

@@ -13,7 +13,9 @@ def probes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probes")
     # This machine's libstdc++ may be older than the compiler's; qemu's is not, and is part of what is tested.
     for platform, flag in (("linux-aarch64", "-s"), ("linux-x86_64", "-static-libstdc++")):
-        process.run([rigs.compiler(platform, "g++"), flag, rigs.HERE / "probe.cpp", "-o", folder / platform])
+        process.run(
+            [rigs.compiler(platform, "g++"), flag, rigs.HERE / "probe.cpp", "-o", folder / platform]
+        )
     shutil.copy(folder / "linux-x86_64", folder / "android-aarch64")
     return folder
 

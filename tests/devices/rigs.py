@@ -68,12 +68,16 @@ class Rig:
     server: object = None
 
     def __call__(self, cli, verb, bundle, *arguments, **options):
-        return cli(verb, bundle, "--on", self.on, *arguments, env=self.env, prefix=self.prefix, **options)
+        return cli(
+            verb, bundle, "--on", self.on, *arguments, env=self.env, prefix=self.prefix, **options
+        )
 
     def start(self, cli, verb, bundle, *arguments):
         command = [*self.prefix, *cli.command(verb, bundle, "--on", self.on, *arguments)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, cwd=cli.cwd, env=cli.environment | self.env, text=True, **pipes)
+        return subprocess.Popen(
+            command, cwd=cli.cwd, env=cli.environment | self.env, text=True, **pipes
+        )
 
     def unplug(self):
         self.server.kill()
@@ -87,17 +91,36 @@ def eventually(condition, seconds=20):
 
 
 def compiler(platform, name):
-    return support.toolchain(platform) / "bin" / f"{platform.removeprefix('linux-')}-conda-linux-gnu-{name}"
+    return (
+        support.toolchain(platform)
+        / "bin"
+        / f"{platform.removeprefix('linux-')}-conda-linux-gnu-{name}"
+    )
 
 
 def sandbox(disk):
     """A command prefix: this machine's system, with `disk` as /data. Everything in it ends with it."""
     support.require(os.geteuid() == 0, "needs root")
     bwrap = conda.environment(support.shared_context(), conda.TOOLS, "tools") / "bin/bwrap"
-    system = [path for name in ("usr", "etc", "bin", "sbin", "lib", "lib64") if (path := Path("/", name)).exists()]
+    system = [
+        path
+        for name in ("usr", "etc", "bin", "sbin", "lib", "lib64")
+        if (path := Path("/", name)).exists()
+    ]
     disk.mkdir(parents=True, exist_ok=True)
     return [
-        *(bwrap, "--unshare-pid", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--bind", disk, "/data"),
+        *(
+            bwrap,
+            "--unshare-pid",
+            "--die-with-parent",
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--bind",
+            disk,
+            "/data",
+        ),
         *(word for path in system for word in ("--ro-bind", path, path)),
         *("--dir", "/tmp", "--dir", "/run/sshd", "--dir", pwd.getpwuid(0).pw_dir, "--chdir", "/"),
     ]
@@ -145,38 +168,67 @@ def sshd(folder):
         with process.start(command, stderr=log) as server:
             eventually(lambda: "listening" in (folder / "log").read_text())
             path = f"{folder}/bin:{os.environ['PATH']}"
-            yield Rig("ssh://Board", disk=disk / "a cache/buildctl-device", env={"PATH": path}, server=server)
+            yield Rig(
+                "ssh://Board",
+                disk=disk / "a cache/buildctl-device",
+                env={"PATH": path},
+                server=server,
+            )
 
 
 class AdbNetwork:
     """An adb server that sees no USB and no network but its own. `prefix` runs a command in that network."""
 
     def __init__(self, folder, stack):
-        support.require_programs("adb", "busybox", "toybox", "mksh", "nsenter", "unshare", "ip", "dpkg-deb")
+        support.require_programs(
+            "adb", "busybox", "toybox", "mksh", "nsenter", "unshare", "ip", "dpkg-deb"
+        )
         support.require(os.geteuid() == 0, "needs root")
         self.folder, self.ports = folder, iter(range(6000, 7000))
         for name, sha256 in ADBD.items():
-            process.run(["dpkg-deb", "-x", support.debian_file(f"main/{name}_amd64.deb", sha256), folder / "adbd"])
+            process.run(
+                [
+                    "dpkg-deb",
+                    "-x",
+                    support.debian_file(f"main/{name}_amd64.deb", sha256),
+                    folder / "adbd",
+                ]
+            )
         support.write(folder, {"shim.c": NO_VSOCK})
-        process.run([compiler("linux-x86_64", "gcc"), "-shared", "-fPIC", "shim.c", "-o", "adbd/shim.so"], cwd=folder)
-        hold = ["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && exec sleep infinity"]
+        process.run(
+            [compiler("linux-x86_64", "gcc"), "-shared", "-fPIC", "shim.c", "-o", "adbd/shim.so"],
+            cwd=folder,
+        )
+        hold = [
+            "unshare",
+            "--net",
+            "sh",
+            "-c",
+            "ip link set lo up && echo up && exec sleep infinity",
+        ]
         holder = stack.enter_context(process.start(hold, stdout=process.PIPE))
         assert holder.stdout.readline() == b"up\n"
         self.prefix = ("nsenter", f"--net=/proc/{holder.pid}/ns/net")
         self.env = {"ADB_SERVER_SOCKET": "tcp:5037", "ANDROID_SERIAL": ""}
         server = [*self.prefix, *sandbox(folder / "server"), "adb", "nodaemon", "server"]
-        stack.enter_context(process.start(server, env={"PATH": os.environ["PATH"]}, stderr=process.DEVNULL))
+        stack.enter_context(
+            process.start(server, env={"PATH": os.environ["PATH"]}, stderr=process.DEVNULL)
+        )
         eventually(lambda: self._listens(5037))
 
     def adb(self, *arguments):
-        return process.run([*self.prefix, "adb", *arguments], env=os.environ | self.env, timeout=20).stdout
+        return process.run(
+            [*self.prefix, "adb", *arguments], env=os.environ | self.env, timeout=20
+        ).stdout
 
     @contextmanager
     def device(self, *, android):
         port = next(self.ports)
         disk, serial = self.folder / f"disk-{port}", f"127.0.0.1:{port}"
         box = shutil.which("toybox" if android else "busybox")
-        support.write(disk, ANDROID if android else {"bin/getconf": '#!/bin/sh\nexec /usr/bin/getconf "$@"\n'})
+        support.write(
+            disk, ANDROID if android else {"bin/getconf": '#!/bin/sh\nexec /usr/bin/getconf "$@"\n'}
+        )
         for tool in process.run([box] if android else [box, "--list"]).stdout.split():
             if tool != "sh" and not (disk / "bin" / tool).exists():
                 (disk / "bin" / tool).symlink_to(box)
@@ -187,21 +239,37 @@ class AdbNetwork:
             *sandbox(disk),
             *("--ro-bind", self.folder / "adbd", "/adbd", "--setenv", "PATH", "/data/bin"),
             *("--ro-bind", shutil.which("mksh") if android else box, Path("/bin/sh").resolve()),
-            *(f"{libraries}/ld-linux-x86-64.so.2", "--library-path", f"{libraries}:{libraries}/android"),
+            *(
+                f"{libraries}/ld-linux-x86-64.so.2",
+                "--library-path",
+                f"{libraries}:{libraries}/android",
+            ),
             *("--preload", "/adbd/shim.so", "/adbd/usr/lib/android-sdk/platform-tools/adbd"),
         ]
         env = {"PATH": os.environ["PATH"], "ADBD_PORT": str(port)}
-        with process.start(command, env=env, stdout=process.DEVNULL, stderr=process.DEVNULL) as server:
+        with process.start(
+            command, env=env, stdout=process.DEVNULL, stderr=process.DEVNULL
+        ) as server:
             eventually(lambda: self._listens(port))
             self.adb("connect", serial)
             self.adb("-s", serial, "wait-for-device")
             platform = "android-aarch64" if android else "linux-x86_64"
-            yield Rig(f"adb:{serial}", platform, disk / "local/tmp/buildctl", self.env, self.prefix, server)
+            yield Rig(
+                f"adb:{serial}",
+                platform,
+                disk / "local/tmp/buildctl",
+                self.env,
+                self.prefix,
+                server,
+            )
             self.adb("disconnect", serial)
 
     def _listens(self, port):
         return (
-            f":{port:04X} " in process.run([*self.prefix, "cat", "/proc/net/tcp", "/proc/net/tcp6"], check=False).stdout
+            f":{port:04X} "
+            in process.run(
+                [*self.prefix, "cat", "/proc/net/tcp", "/proc/net/tcp6"], check=False
+            ).stdout
         )
 
 

@@ -14,7 +14,23 @@ from buildctl.recipe import device
 from tests import support
 from tests.devices.rigs import eventually
 
-WORDS = ["a b", "it's", '"q"', "a;b", "$HOME", "$(bundle)", "`id`", "one\ntwo", "", "*", "\\n", "é", "-n", "a,,b", "~"]
+WORDS = [
+    "a b",
+    "it's",
+    '"q"',
+    "a;b",
+    "$HOME",
+    "$(bundle)",
+    "`id`",
+    "one\ntwo",
+    "",
+    "*",
+    "\\n",
+    "é",
+    "-n",
+    "a,,b",
+    "~",
+]
 
 
 def running(mark):
@@ -22,7 +38,9 @@ def running(mark):
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
             words = path.read_bytes().split(b"\0")
-            count += mark.encode() in words and any(word.endswith(b"/bin/probe") for word in words[:2])
+            count += mark.encode() in words and any(
+                word.endswith(b"/bin/probe") for word in words[:2]
+            )
     return count
 
 
@@ -32,14 +50,18 @@ def mark():
 
 
 def test_arguments_and_variables_arrive_intact(cli, rig, bundle_for):
-    bundle = bundle_for(rig.platform, device=device.Device(environment={"DATA": "$(bundle)/share;'$x'\n"}))
+    bundle = bundle_for(
+        rig.platform, device=device.Device(environment={"DATA": "$(bundle)/share;'$x'\n"})
+    )
     assert rig(cli, "run", bundle, "--", "probe", "echo", *WORDS).stdout.split("\0")[:-1] == WORDS
     value = rig(cli, "run", bundle, "--", "bin/probe", "env", "DATA").stdout
     assert value.startswith("/") and value.endswith("/share;'$x'\n")
 
 
 def test_files_go_there_and_come_back(cli, rig, bundle_for, project, tmp_path):
-    support.write(tmp_path, {"project/it's é": "1", "up": "2", "far away/in": "3", "project/sub/deep/in": "4"})
+    support.write(
+        tmp_path, {"project/it's é": "1", "up": "2", "far away/in": "3", "project/sub/deep/in": "4"}
+    )
     (project / "link").symlink_to(tmp_path / "up")
     (project / "old").write_text("stale")
     bundle = bundle_for(rig.platform)
@@ -69,12 +91,17 @@ def test_a_crash_and_an_illegal_instruction_are_explained(cli, rig, bundle_for):
 
 def test_nothing_outlives_a_time_out_or_the_program(cli, rig, bundle_for, mark):
     bundle = bundle_for(rig.platform)
-    assert "timed out" in rig(cli, "run", bundle, "--timeout", "0.5", "--", "probe", "hang", mark, status=1).stderr
+    assert (
+        "timed out"
+        in rig(cli, "run", bundle, "--timeout", "0.5", "--", "probe", "hang", mark, status=1).stderr
+    )
     rig(cli, "run", bundle, "--", "probe", "orphan", mark)
     eventually(lambda: not running(mark), 2)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_nothing_outlives_buildctl(cli, rig, bundle_for, mark, ending):
     with rig.start(cli, "run", bundle_for(rig.platform), "--", "probe", "hang", mark) as started:
         assert started.stdout.readline() and running(mark) == 2
@@ -86,9 +113,12 @@ def test_nothing_outlives_buildctl(cli, rig, bundle_for, mark, ending):
 
 def test_a_copy_that_a_program_changed_is_not_trusted(cli, rig, bundle_for):
     checks = {
-        "1-spoil": device.Test(["probe", "join", "$(bundle)/manifest.json", "$(bundle)/share/data"]),
+        "1-spoil": device.Test(
+            ["probe", "join", "$(bundle)/manifest.json", "$(bundle)/share/data"]
+        ),
         "2-read": device.Test(
-            ["probe", "join", "$(bundle)/share/data", "out"], outputs={"out": device.Output("right")}
+            ["probe", "join", "$(bundle)/share/data", "out"],
+            outputs={"out": device.Output("right")},
         ),
     }
     bundle = bundle_for(rig.platform, {"right": "data"}, tests=checks)
@@ -117,6 +147,8 @@ with connect.connect(context, bundles.unpacked(context, Path(sys.argv[1])), sys.
 
 def test_a_server_is_reached_through_a_port_here(cli, rig, bundle_for):
     command = [*rig.prefix, sys.executable, "-c", CLIENT, bundle_for(rig.platform), rig.on]
-    answer, closed, error = json.loads(subprocess.check_output(command, env=cli.environment | rig.env, cwd=cli.cwd))
+    answer, closed, error = json.loads(
+        subprocess.check_output(command, env=cli.environment | rig.env, cwd=cli.cwd)
+    )
     assert answer.isdecimal() and closed
     assert "exited with status 3" in error and "leaving" in error

@@ -21,7 +21,8 @@ def test_run_test_and_profile(cli, request, kind, runner, project):
     model = ("--model_path", MODELS / "bmm_f32.pte")
     rig(cli, "run", runner, "--", "executor_runner", *model, inputs, "--output_file=it's out")
     found, right = (
-        numpy.fromfile(path, "float32") for path in (project / "it's out-0.bin", MODELS / "bmm_f32.out0.bin")
+        numpy.fromfile(path, "float32")
+        for path in (project / "it's out-0.bin", MODELS / "bmm_f32.out0.bin")
     )
     numpy.testing.assert_allclose(found, right, atol=1e-4)
     assert " 0 failed, 0 skipped" in rig(cli, "test", runner).stdout

@@ -17,13 +17,21 @@ def test_the_default_is_this_machine_else_the_oldest_cpu(context, bundle_for):
 
 
 def test_qemu_prefers_the_bundles_own_cxx_library(context, tmp_path):
-    sources = {"own.c": "int own(void) { return 42; }", "main.c": "int own(void); int main(void) { return own(); }"}
+    sources = {
+        "own.c": "int own(void) { return 42; }",
+        "main.c": "int own(void); int main(void) { return own(); }",
+    }
     support.write(tmp_path, sources | {"tree/bin/.keep": "", "tree/lib/.keep": ""})
     gcc, library = rigs.compiler("linux-aarch64", "gcc"), "tree/lib/libstdc++.so.6"
-    process.run([gcc, "-shared", "-Wl,-soname,libstdc++.so.6", "own.c", "-o", library], cwd=tmp_path)
+    process.run(
+        [gcc, "-shared", "-Wl,-soname,libstdc++.so.6", "own.c", "-o", library], cwd=tmp_path
+    )
     runpath = "-Wl,--enable-new-dtags,-rpath,$ORIGIN/../lib"
     process.run([gcc, "main.c", library, runpath, "-o", "tree/bin/main"], cwd=tmp_path)
-    assert run(support.make_bundle(tmp_path / "tree", tmp_path), ["main"], context=context).status == 42
+    assert (
+        run(support.make_bundle(tmp_path / "tree", tmp_path), ["main"], context=context).status
+        == 42
+    )
 
 
 def test_mistakes_get_a_suggestion(context, bundle_for):
@@ -38,7 +46,18 @@ def test_mistakes_get_a_suggestion(context, bundle_for):
 
 @pytest.mark.parametrize(
     "word",
-    ["", "board", "ssh://", "ssh://-oX=y", "ssh://-l@x", "ssh://a b", "ssh://x:99999", "adb:-d", "qemu:", "local:x"],
+    [
+        "",
+        "board",
+        "ssh://",
+        "ssh://-oX=y",
+        "ssh://-l@x",
+        "ssh://a b",
+        "ssh://x:99999",
+        "adb:-d",
+        "qemu:",
+        "local:x",
+    ],
 )
 def test_a_word_that_is_no_device_is_refused(word):
     with pytest.raises(UsageError, match="is not a device"):
@@ -62,7 +81,9 @@ def test_fit(context, bundle_for, facts, said):
     assert said in str(error) if said else error is None
 
 
-@pytest.mark.parametrize("word", ["/", "/word", "/dev/null", "/no/such/folder", "http://x/y", "x" * 5000, "/b/bin/x"])
+@pytest.mark.parametrize(
+    "word", ["/", "/word", "/dev/null", "/no/such/folder", "http://x/y", "x" * 5000, "/b/bin/x"]
+)
 def test_words_that_name_no_local_file_are_left_alone(tmp_path, word):
     luggage = Luggage(tmp_path, "/mirror", "/b")
     assert luggage.translate(word) == word and not luggage.files
@@ -77,4 +98,7 @@ def test_a_folder_that_links_to_itself_travels_once(tmp_path):
 
 
 def test_executorch_passes_its_own_tests(cli, executorch_bundle):
-    assert " 0 failed, 0 skipped" in cli("test", executorch_bundle, "--on", "qemu", "--on", "qemu:max").stdout
+    assert (
+        " 0 failed, 0 skipped"
+        in cli("test", executorch_bundle, "--on", "qemu", "--on", "qemu:max").stdout
+    )

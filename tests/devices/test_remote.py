@@ -42,9 +42,23 @@ def test_only_what_is_named_travels(cli, ssh, bundle_for, project, tmp_path):
     support.write(project, {"list": "", "data/a": "", "private": "", "extra": "", "out/.keep": ""})
     script = '#!/bin/sh\nfind . -type f | sort; cat "$3" >out/copy; mkdir -p new/deep; touch new/deep/file ../stray\n'
     bundle = bundle_for(ssh.platform, {"bin/look": script})
-    done = ssh(cli, "run", bundle, "--carry", "extra", "--", "look", "data", "--to=.", "device:/data/user.pub", "out")
+    done = ssh(
+        cli,
+        "run",
+        bundle,
+        "--carry",
+        "extra",
+        "--",
+        "look",
+        "data",
+        "--to=.",
+        "device:/data/user.pub",
+        "out",
+    )
     assert done.stdout.split() == ["./data/a", "./extra", "./out/.keep"]
-    assert (project / "out/copy").read_text().startswith("ssh-ed25519") and (project / "new/deep/file").exists()
+    assert (project / "out/copy").read_text().startswith("ssh-ed25519") and (
+        project / "new/deep/file"
+    ).exists()
     assert not (tmp_path / "stray").exists() and "stray was not brought back" in done.stderr
 
 
@@ -74,7 +88,11 @@ def test_adb_with_no_serial_takes_the_only_device(cli, adb, bundle_for):
         assert first.on in run(0)
         with adb.device(android=True) as second:
             said = run(2)
-            assert "adb sees 2 devices" in said and f"--on {first.on}" in said and f"--on {second.on}" in said
+            assert (
+                "adb sees 2 devices" in said
+                and f"--on {first.on}" in said
+                and f"--on {second.on}" in said
+            )
             assert second.on in run(0, ANDROID_SERIAL=second.on.removeprefix("adb:"))
 
 
@@ -82,7 +100,9 @@ def test_a_phone_that_does_not_fit_is_refused_before_any_copy(cli, phone, bundle
     def refusal(bundle):
         return phone(cli, "run", bundle, "--", "probe", "echo", status=3).stderr
 
-    assert "needs linux-aarch64, and the device is android-aarch64" in refusal(bundle_for("linux-aarch64"))
+    assert "needs linux-aarch64, and the device is android-aarch64" in refusal(
+        bundle_for("linux-aarch64")
+    )
     bundle = bundle_for(phone.platform, device=device.Device(soc="SM8550"))
     assert "needs the SoC SM8550, and the device has SM8650" in refusal(bundle)
     (phone.disk.parents[2] / "properties").write_text("ro.build.version.sdk=21\n")
@@ -112,7 +132,14 @@ with connect.connect(context, bundles.unpacked(context, Path(sys.argv[1])), sys.
 
 def test_a_server_for_the_whole_network_is_stopped(cli, board, bundle_for):
     # The board's whole network is the loopback of its namespace.
-    command = [*board.prefix, sys.executable, "-c", OPEN_SERVER, bundle_for(board.platform), board.on]
+    command = [
+        *board.prefix,
+        sys.executable,
+        "-c",
+        OPEN_SERVER,
+        bundle_for(board.platform),
+        board.on,
+    ]
     done = subprocess.run(command, env=cli.environment | board.env, capture_output=True, text=True)
     assert "listened to the whole network" in done.stderr
 
@@ -120,10 +147,21 @@ def test_a_server_for_the_whole_network_is_stopped(cli, board, bundle_for):
 def test_ssh_may_ask_on_the_terminal_and_ctrl_c_there_clears_up(cli, ssh, bundle_for):
     folder = ssh.disk.parents[2]
     (folder / "known_hosts").unlink()
-    (folder / "config").write_text((folder / "config").read_text().replace("BatchMode yes", "BatchMode no"))
+    (folder / "config").write_text(
+        (folder / "config").read_text().replace("BatchMode yes", "BatchMode no")
+    )
     keyboard, terminal = os.openpty()
-    command = ["setsid", "--ctty", *cli.command("run", bundle_for(ssh.platform), "--on", ssh.on, "probe", "hang")]
-    options = {"stdin": terminal, "stdout": subprocess.PIPE, "env": cli.environment | ssh.env, "cwd": cli.cwd}
+    command = [
+        "setsid",
+        "--ctty",
+        *cli.command("run", bundle_for(ssh.platform), "--on", ssh.on, "probe", "hang"),
+    ]
+    options = {
+        "stdin": terminal,
+        "stdout": subprocess.PIPE,
+        "env": cli.environment | ssh.env,
+        "cwd": cli.cwd,
+    }
     with subprocess.Popen(command, **options) as started:
         os.close(terminal)
         shown = b""

@@ -26,13 +26,18 @@ TESTS = {
     "slow": device.Test(["probe", "hang"], timeout=0.2, status=137),
     "absent": device.Test(["nothing"]),
     "real": device.Test(["probe", "echo"], hardware=True),
-    "own": device.Test(["probe", "join", "model", "out"], given=["model"], outputs={"out": Output("model")}),
+    "own": device.Test(
+        ["probe", "join", "model", "out"], given=["model"], outputs={"out": Output("model")}
+    ),
 }
 
 
 def test_each_verdict_has_its_reason_in_json_and_junit(cli, bundle_for, project):
     bundle = bundle_for("linux-aarch64", FILES, tests=TESTS)
-    results = {result["test"]: result for result in cli.json("test", bundle, "--junit", "r.xml", status=1)["results"]}
+    results = {
+        result["test"]: result
+        for result in cli.json("test", bundle, "--junit", "r.xml", status=1)["results"]
+    }
     expected = {
         "prints": ("passed", ""),
         "silent": ("failed", "lacks 'y'"),
@@ -51,14 +56,19 @@ def test_each_verdict_has_its_reason_in_json_and_junit(cli, bundle_for, project)
         assert results[name]["verdict"] == verdict and reason in results[name]["reason"], name
     suite = ElementTree.parse(project / "r.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "skipped")] == ["11", "6", "2"]
-    assert len(suite.findall("testcase/failure")) == 6 and len(suite.findall("testcase/skipped")) == 2
+    assert (
+        len(suite.findall("testcase/failure")) == 6 and len(suite.findall("testcase/skipped")) == 2
+    )
     assert suite.find("testcase[@name='prints']/system-out").text.startswith("<a>")
 
 
 def test_a_real_device_runs_what_qemu_skips(cli, remote, bundle_for, project):
     support.write(project, {"my model": "weights"})
     arguments = ("--only", "real", "--only", "own", "--only", "close", "--given", "model=my model")
-    assert "3 passed" in remote(cli, "test", bundle_for(remote.platform, FILES, tests=TESTS), *arguments).stdout
+    assert (
+        "3 passed"
+        in remote(cli, "test", bundle_for(remote.platform, FILES, tests=TESTS), *arguments).stdout
+    )
 
 
 def test_several_devices(context, bundle_for):
@@ -70,7 +80,10 @@ def test_several_devices(context, bundle_for):
 
 
 def test_skipped_is_never_success(cli, bundle_for):
-    assert "0 passed" in cli("test", bundle_for("linux-aarch64", tests=TESTS), "--only", "real", status=3).stdout
+    assert (
+        "0 passed"
+        in cli("test", bundle_for("linux-aarch64", tests=TESTS), "--only", "real", status=3).stdout
+    )
     assert "--on adb" in cli("test", bundle_for("android-aarch64", tests=TESTS), status=3).stdout
     assert "has no tests" in cli("test", bundle_for("linux-aarch64"), status=2).stderr
 
@@ -81,7 +94,9 @@ def difference(tmp_path_factory):
 
     def compare(found, expected, *rule, **tolerance):
         support.write(folder, {"found": found, "expected": expected})
-        return comparing.difference(folder / "found", folder / "expected", Output("", *rule, **tolerance))
+        return comparing.difference(
+            folder / "found", folder / "expected", Output("", *rule, **tolerance)
+        )
 
     return compare
 
@@ -94,12 +109,16 @@ def difference(tmp_path_factory):
 )
 def test_the_tolerance_is_numpys(difference, pairs, dtype, atol, rtol):
     found, expected = numpy.array(pairs).reshape(-1, 2).T
-    said = difference(found.astype(dtype).tobytes(), expected.astype(dtype).tobytes(), dtype, atol=atol, rtol=rtol)
+    said = difference(
+        found.astype(dtype).tobytes(), expected.astype(dtype).tobytes(), dtype, atol=atol, rtol=rtol
+    )
     assert (not said) == numpy.allclose(found, expected, atol=atol, rtol=rtol, equal_nan=True)
 
 
 def test_a_difference_is_placed(difference):
     zeros = bytes(3 << 20)
-    assert f"[{3 << 18}] is nan, not 0" in difference(zeros + struct.pack("<f", math.nan), zeros + bytes(4), "float32")
+    assert f"[{3 << 18}] is nan, not 0" in difference(
+        zeros + struct.pack("<f", math.nan), zeros + bytes(4), "float32"
+    )
     assert "[0] is 1, not 2" in difference(b"\x80\x3f", b"\x00\x40", "bfloat16")
     assert "has 1 bytes, not 2" in difference(b"a", b"ab")

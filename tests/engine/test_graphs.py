@@ -38,7 +38,9 @@ GRAPH = {
     """),
     "recipes/middle/src/middle.c": "#include <base.h>\nint middle(void) { return base() + 1; }\n",
     "recipes/generator/recipe.yaml": recipe("generator", ""),
-    "recipes/generator/src/CMakeLists.txt": cmake_lists("add_executable(generate main.c)\ninstall(TARGETS generate)"),
+    "recipes/generator/src/CMakeLists.txt": cmake_lists(
+        "add_executable(generate main.c)\ninstall(TARGETS generate)"
+    ),
     "recipes/generator/src/main.c": '#include <stdio.h>\nint main(void) { puts("#define ONE 1"); }\n',
     "recipes/app/recipe.yaml": recipe(
         "app",
@@ -74,39 +76,65 @@ def test_needs_and_tools_and_how_far_a_change_reaches(cli, project, tmp_path):
     listed = archive.read_manifest(first["path"]).files
     assert "lib/libbase.so" in listed and any(name.endswith("base/LICENSE") for name in listed)
 
-    write(project, {"recipes/base/src/base.c": "int base(void) { return 40; } /* the same code */\n"})
+    write(
+        project, {"recipes/base/src/base.c": "int base(void) { return 40; } /* the same code */\n"}
+    )
     reasons = {
-        each["bundle"].partition("-")[0]: each["reasons"] for each in cli.json("explain", "app", *ARM)["bundles"]
+        each["bundle"].partition("-")[0]: each["reasons"]
+        for each in cli.json("explain", "app", *ARM)["bundles"]
     }
     assert reasons["base"] == ["sources.base: base.c changed"]
     assert reasons["middle"] == ["base, one of its `needs`, changed"]
     done = cli("build", "app", *ARM, "--json")
-    assert "build base" in done.stderr and "build middle" not in done.stderr and "build app" not in done.stderr
+    assert (
+        "build base" in done.stderr
+        and "build middle" not in done.stderr
+        and "build app" not in done.stderr
+    )
     clean = support.Cli(project, support.new_store(tmp_path / "another store"))
-    assert json.loads(done.stdout)["bundles"][0]["sha256"] == clean.build("app", *ARM)["sha256"] != first["sha256"]
+    assert (
+        json.loads(done.stdout)["bundles"][0]["sha256"]
+        == clean.build("app", *ARM)["sha256"]
+        != first["sha256"]
+    )
 
     write(project, {"recipes/base/src/base.c": "int base(void) { return 50; }\n"})
     assert cli("run", cli.build("app", *ARM)["path"], "--", "app").stdout == "52"
 
 
-def test_with_no_recipe_named_lock_takes_the_projects_for_all_that_they_build_for(cli, project, tmp_path):
+def test_with_no_recipe_named_lock_takes_the_projects_for_all_that_they_build_for(
+    cli, project, tmp_path
+):
     assert "this folder has none" in cli("build", status=2).stderr
     upstream = support.repository(tmp_path / "upstream", {"a": ""})
     for tag in ("vS", "vL"):
         support.git(upstream, "tag", tag)
     source = f"{{git: {upstream}, tag: v$(options.size)}}"
-    narrow = recipe("narrow", "platforms: [linux-aarch64, android-aarch64]\noptions: {size: {values: [S, L]}}", source)
+    narrow = recipe(
+        "narrow",
+        "platforms: [linux-aarch64, android-aarch64]\noptions: {size: {values: [S, L]}}",
+        source,
+    )
     wide = recipe("wide", "needs: narrow\noptions: {size: {default: S}}", "{path: .}")
     write(project, {"recipes/narrow/recipe.yaml": narrow, "recipes/wide/recipe.yaml": wide})
     said = cli("lock", "-o", "size=S", "-o", "size=L").stderr
     assert "wide is not pinned for linux-x86_64" in said
     (project / "buildctl.lock").unlink()
     cli("lock", "narrow")
-    assert sorted(json.loads((project / "buildctl.lock").read_text())["git"]) == [f"{upstream} vL", f"{upstream} vS"]
+    assert sorted(json.loads((project / "buildctl.lock").read_text())["git"]) == [
+        f"{upstream} vL",
+        f"{upstream} vS",
+    ]
 
 
 def test_recipes_that_need_each_other_are_named(cli, project):
-    write(project, {"recipes/a/recipe.yaml": recipe("a", "needs: b"), "recipes/b/recipe.yaml": recipe("b", "needs: a")})
+    write(
+        project,
+        {
+            "recipes/a/recipe.yaml": recipe("a", "needs: b"),
+            "recipes/b/recipe.yaml": recipe("b", "needs: a"),
+        },
+    )
     assert "a → b → a" in cli("build", "a", status=2).stderr
 
 
@@ -137,12 +165,16 @@ def test_stages_run_in_their_order_and_find_each_other(cli, project):
         "src/program/main.c": "#include <n.h>\nint main(void) { return N; }\n",
     }
     bundle = cli.build(write(project, files), *ARM)["path"]
-    assert {"bin/app", "include/n.h", "share/notes.txt"} < archive.read_manifest(bundle).files.keys()
+    assert {"bin/app", "include/n.h", "share/notes.txt"} < archive.read_manifest(
+        bundle
+    ).files.keys()
     cli("run", bundle, "--", "app", status=7)
 
 
 def test_platforms_and_option_values_multiply(cli, project):
-    body = "options: {size: {values: [S, L]}}\nbundle: {share/$(options.size)-$(arch): $(sources.m)/a}"
+    body = (
+        "options: {size: {values: [S, L]}}\nbundle: {share/$(options.size)-$(arch): $(sources.m)/a}"
+    )
     write(project, {"recipe.yaml": recipe("m", body), "src/a": ""})
     assert "-o size=S|L" in cli("build", ".", status=2).stderr
     platforms = ("--platform", "linux-aarch64", "--platform", "linux-x86_64")
@@ -154,8 +186,16 @@ def test_platforms_and_option_values_multiply(cli, project):
 
 def test_an_option_of_a_dependency_shows_in_the_name(cli, project):
     inner = recipe("inner", "options: {soc: {}}\nbundle: {$(options.soc): $(sources.inner)/a}")
-    write(project, {"recipe.yaml": recipe("outer", "needs: inner.yaml\nbundle: {share: $(needs)}"), "src/a": ""})
-    built = cli.json("build", *ARM, "-osoc=A", "-osoc=B", cwd=write(project, {"inner.yaml": inner}))["bundles"]
+    write(
+        project,
+        {
+            "recipe.yaml": recipe("outer", "needs: inner.yaml\nbundle: {share: $(needs)}"),
+            "src/a": "",
+        },
+    )
+    built = cli.json(
+        "build", *ARM, "-osoc=A", "-osoc=B", cwd=write(project, {"inner.yaml": inner})
+    )["bundles"]
     assert [each["path"].rpartition("-")[2] for each in built] == ["soc_A.tar.zst", "soc_B.tar.zst"]
 
 
@@ -165,9 +205,14 @@ def test_all_builds_of_a_call_share_one_pool_of_jobs(cli, project):
         for n in range(4)
     )
     body = "options: {n: {}}\nbundle: {log: $(build)/log}"
-    write(project, {"recipe.yaml": recipe("p", body), "src/CMakeLists.txt": cmake_lists(targets, "NONE")})
+    write(
+        project,
+        {"recipe.yaml": recipe("p", body), "src/CMakeLists.txt": cmake_lists(targets, "NONE")},
+    )
     moments = []
-    for number, each in enumerate(cli.json("build", ".", *ARM, "-on=1", "-on=2", "-on=3", "--jobs", "3")["bundles"]):
+    for number, each in enumerate(
+        cli.json("build", ".", *ARM, "-on=1", "-on=2", "-on=3", "--jobs", "3")["bundles"]
+    ):
         archive.unpack(project / each["path"], project / str(number))
         moments += map(float, (project / str(number) / "log").read_text().split())
     running = most = 0
@@ -180,9 +225,17 @@ def test_all_builds_of_a_call_share_one_pool_of_jobs(cli, project):
 def test_jobs_fit_a_containers_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(jobs.os, "sched_getaffinity", lambda _: range(64))
     monkeypatch.setattr(jobs.os, "sysconf", lambda _: 1 << 20)
-    assert jobs.default_count(write(tmp_path / "a", {"cpu.max": "max 100000", "memory.max": "max"})) == 64
+    assert (
+        jobs.default_count(write(tmp_path / "a", {"cpu.max": "max 100000", "memory.max": "max"}))
+        == 64
+    )
     assert jobs.default_count(write(tmp_path / "b", {"cpu.max": "250000 100000"})) == 3
-    assert jobs.default_count(write(tmp_path / "c", {"cpu.max": "800000 100000", "memory.max": str(2 << 30)})) == 2
+    assert (
+        jobs.default_count(
+            write(tmp_path / "c", {"cpu.max": "800000 100000", "memory.max": str(2 << 30)})
+        )
+        == 2
+    )
     version_1 = {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}
     assert jobs.default_count(write(tmp_path / "d", version_1)) == 4
 
@@ -219,7 +272,12 @@ def test_after_fetch_everything_builds_and_runs_with_no_network(cli, project, tm
         source = f"{{url: {address}/up.tar.gz, sha256: {sha256}, prefetch: cmake/Download.cmake}}"
         write(
             project,
-            GRAPH | {"recipe.yaml": recipe("up", "packages: {pypi: six==1.16.0}\ntools: {g: generator}", source)},
+            GRAPH
+            | {
+                "recipe.yaml": recipe(
+                    "up", "packages: {pypi: six==1.16.0}\ntools: {g: generator}", source
+                )
+            },
         )
         cli("fetch", ".", *ARM)
     bundle = cli.build(".", *ARM, "--offline", prefix=support.without_network())["path"]

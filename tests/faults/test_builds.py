@@ -18,9 +18,13 @@ PROGRAM = "add_executable(app main.c)\ninstall(TARGETS app)\n"
 
 def lay_out(project, cmake, body="", **files):
     sources = {"CMakeLists.txt": cmake_lists(cmake), "main.c": "int main(void) { return 0; }\n"}
-    sources |= {name.replace("__", "/").replace("_", "."): content for name, content in files.items()}
+    sources |= {
+        name.replace("__", "/").replace("_", "."): content for name, content in files.items()
+    }
     return write(
-        project, {"recipe.yaml": recipe("app", body)} | {f"src/{name}": text for name, text in sources.items()}
+        project,
+        {"recipe.yaml": recipe("app", body)}
+        | {f"src/{name}": text for name, text in sources.items()},
     )
 
 
@@ -37,7 +41,11 @@ def sandboxed():
 def test_a_flag_that_the_compiler_lacks_is_named_before_compiling(cli, project):
     lay_out(project, PROGRAM, "cmake: {accepts: [-march=armv8.2-a+i8mm, -march=armv8-a+future]}")
     said = " ".join(cli(*BUILD, status=1).stderr.split())
-    assert "configuring failed" in said and "accept -march=armv8-a+future" in said and "GNU 14.3.0" in said
+    assert (
+        "configuring failed" in said
+        and "accept -march=armv8-a+future" in said
+        and "GNU 14.3.0" in said
+    )
 
 
 def test_an_old_nested_host_project_builds_a_generator_whatever_cc_is_exported(cli, project):
@@ -49,7 +57,9 @@ def test_an_old_nested_host_project_builds_a_generator_whatever_cc_is_exported(c
         add_executable(app n.c)
         install(TARGETS app)
     """
-    host = "cmake_minimum_required(VERSION 3.0)\nproject(host CXX)\nadd_executable(generate g.cpp)\n"
+    host = (
+        "cmake_minimum_required(VERSION 3.0)\nproject(host CXX)\nadd_executable(generate g.cpp)\n"
+    )
     code = '#include <filesystem>\n#include <iostream>\nint main() { std::cout << "int main(){return " << 8 + std::filesystem::exists("/") << ";}"; }'  # noqa: E501
     lay_out(project, cmake, host__CMakeLists_txt=host, host__g_cpp=code)
     cross = str(support.toolchain() / "bin/aarch64-conda-linux-gnu-g++")
@@ -76,9 +86,13 @@ def test_builds_that_write_into_their_source_each_have_a_copy(cli, project):
     cmake = 'file(APPEND ${CMAKE_SOURCE_DIR}/mark "${CMAKE_SYSTEM_PROCESSOR}")\ninstall(FILES mark DESTINATION share)'
     lay_out(project, cmake, mark="")
     (project / "src/mark").chmod(0o444)
-    for built in cli.json("build", ".", "--platform", "linux-aarch64", "--platform", "linux-x86_64")["bundles"]:
+    for built in cli.json(
+        "build", ".", "--platform", "linux-aarch64", "--platform", "linux-x86_64"
+    )["bundles"]:
         archive.unpack(project / built["path"], project / built["platform"])
-        assert "linux-" + (project / built["platform"] / "share/mark").read_text() == built["platform"]
+        assert (
+            "linux-" + (project / built["platform"] / "share/mark").read_text() == built["platform"]
+        )
     assert (project / "src/mark").read_text() == ""
 
 
@@ -109,10 +123,16 @@ def test_a_prebuilt_file_that_needs_a_newer_glibc_is_refused_with_its_origin(cli
     support.require_programs("gcc")
     write(
         project,
-        {"recipe.yaml": recipe("app", "bundle:\n  bin/runner: $(sources.app)/runner"), "src/m.c": "int main(){}"},
+        {
+            "recipe.yaml": recipe("app", "bundle:\n  bin/runner: $(sources.app)/runner"),
+            "src/m.c": "int main(){}",
+        },
     )
     subprocess.run(["gcc", "m.c", "-o", "runner"], cwd=project / "src", check=True)
-    support.require(b"GLIBC_2.34" in (project / "src/runner").read_bytes(), "needs a system with glibc 2.34 or later")
+    support.require(
+        b"GLIBC_2.34" in (project / "src/runner").read_bytes(),
+        "needs a system with glibc 2.34 or later",
+    )
     said = cli("build", ".", "--arch", "x86_64", status=1).stderr
     assert "GLIBC_2.34" in said and "__libc_start_main" in said
     assert "copied from $(sources.app)/runner by recipe.yaml:7" in said
@@ -122,19 +142,33 @@ def test_a_library_loaded_by_dlopen_must_not_be_left_out(cli, project):
     cmake = f"add_library(plugin MODULE main.c)\n{PROGRAM}"
     assert (
         "lib/libplugin.so"
-        in cli(*BUILD, cwd=lay_out(project, cmake, "checks: {files: lib/libplugin.so}"), status=1).stderr
+        in cli(
+            *BUILD, cwd=lay_out(project, cmake, "checks: {files: lib/libplugin.so}"), status=1
+        ).stderr
     )
 
 
 def test_a_misspelt_define_is_an_error_unless_it_is_optional(cli, project):
     cmake = f'option(WITH_TRACER "" OFF)\n{PROGRAM}'
-    said = cli(*BUILD, cwd=lay_out(project, cmake, "cmake:\n  defines:\n    WITH_TRACR: ON"), status=2).stderr
-    assert "recipe.yaml:8: CMake did not use WITH_TRACR" in said and "did you mean `WITH_TRACER`?" in said
-    cli(*BUILD, cwd=lay_out(project, cmake, "cmake: {defines: {WITH_TRACR: {value: ON, optional: true}}}"))
+    said = cli(
+        *BUILD, cwd=lay_out(project, cmake, "cmake:\n  defines:\n    WITH_TRACR: ON"), status=2
+    ).stderr
+    assert (
+        "recipe.yaml:8: CMake did not use WITH_TRACR" in said
+        and "did you mean `WITH_TRACER`?" in said
+    )
+    cli(
+        *BUILD,
+        cwd=lay_out(project, cmake, "cmake: {defines: {WITH_TRACR: {value: ON, optional: true}}}"),
+    )
 
 
 @pytest.mark.parametrize(
-    ("body", "says"), [("", "installs nothing"), ("bundle: {bin/app: $(build)/bin/app}", "did you mean $(build)/app?")]
+    ("body", "says"),
+    [
+        ("", "installs nothing"),
+        ("bundle: {bin/app: $(build)/bin/app}", "did you mean $(build)/app?"),
+    ],
 )
 def test_a_step_that_succeeds_and_makes_nothing_is_not_cached(cli, project, body, says):
     lay_out(project, "add_executable(app main.c)", body)
@@ -168,12 +202,20 @@ def test_explain_names_each_kind_of_change(cli, project):
     expected = ["sources.app: new.h was added", 'recipe.cmake.defines.FAST: "ON" -> "OFF"']
     assert reasons() == expected
     cli(*BUILD)
-    assert reasons() == expected and "is up to date; it was last built because" in cli("explain", *BUILD[1:]).stdout
+    assert (
+        reasons() == expected
+        and "is up to date; it was last built because" in cli("explain", *BUILD[1:]).stdout
+    )
 
 
 def test_a_project_that_needs_its_folders_name(cli, project):
     cmake = f"cmake_path(GET CMAKE_SOURCE_DIR FILENAME name)\ninclude_directories(..)\n{PROGRAM}"
-    lay_out(project, cmake, main_c="#include <exact/n.h>\nint main(void) { return N; }", n_h="#define N 3")
+    lay_out(
+        project,
+        cmake,
+        main_c="#include <exact/n.h>\nint main(void) { return N; }",
+        n_h="#define N 3",
+    )
     write(project, {"recipe.yaml": recipe("app", "", "{path: src, folder: exact}")})
     assert status_of(cli) == 3
 
@@ -209,12 +251,20 @@ def test_a_download_while_configuring_fails_and_says_why(cli, project, tmp_path,
         assert "a build has no network" in cli(*BUILD, status=1).stderr
 
 
-def test_a_file_in_the_users_home_is_hidden_and_the_error_says_so(cli, project, tmp_path, sandboxed):
+def test_a_file_in_the_users_home_is_hidden_and_the_error_says_so(
+    cli, project, tmp_path, sandboxed
+):
     home = write(tmp_path / "home", {"config.h": ""})
     lay_out(project, PROGRAM, main_c=f'#include "{home}/config.h"\nint main(void) {{}}')
-    assert f"the sandbox hides {home}/config.h" in cli(*BUILD, status=1, env={"HOME": str(home)}).stderr
+    assert (
+        f"the sandbox hides {home}/config.h"
+        in cli(*BUILD, status=1, env={"HOME": str(home)}).stderr
+    )
     lay_out(project, f"file(READ $ENV{{HOME}}/config.h text)\n{PROGRAM}")
-    assert "an empty home folder" in cli(*BUILD, status=1, env={"HOME": str(home), "BUILDCTL_SANDBOX": "off"}).stderr
+    assert (
+        "an empty home folder"
+        in cli(*BUILD, status=1, env={"HOME": str(home), "BUILDCTL_SANDBOX": "off"}).stderr
+    )
 
 
 def test_nothing_outside_the_build_can_be_written(cli, project, sandboxed):
@@ -232,7 +282,10 @@ def test_packages_that_the_users_environment_names_are_not_found(cli, project, t
     write(tmp_path / "sdk", {"lib/cmake/stray/stray-config.cmake": ""})
     lay_out(project, f"find_package(stray REQUIRED)\n{PROGRAM}")
     named = dict.fromkeys(("CMAKE_PREFIX_PATH", "stray_ROOT"), str(tmp_path / "sdk"))
-    assert "Could not find a package" in cli(*BUILD, status=1, env=named | {"BUILDCTL_SANDBOX": "off"}).stderr
+    assert (
+        "Could not find a package"
+        in cli(*BUILD, status=1, env=named | {"BUILDCTL_SANDBOX": "off"}).stderr
+    )
 
 
 def test_a_compiler_killed_by_signal_9_is_explained_and_nothing_is_cached(cli, project):

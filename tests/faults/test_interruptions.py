@@ -17,7 +17,14 @@ from tests.support import HELLO, Cli, write
 
 BUILD = ("build", ".", "--arch", "aarch64")
 PHASES = ("download", "install", "build", "pack", "gc", "publish")
-SECONDS = {"download": 0.25, "install": 0.4, "build": 0.4, "pack": 0.08, "gc": 0.01, "publish": 0.03}
+SECONDS = {
+    "download": 0.25,
+    "install": 0.4,
+    "build": 0.4,
+    "pack": 0.08,
+    "gc": 0.01,
+    "publish": 0.03,
+}
 """About how long each phase lasts; the moment is drawn from within that."""
 MOMENTS = 204
 IN_EVERY_RUN = 6
@@ -48,7 +55,12 @@ def sample(tmp_path_factory):
         """
         files = HELLO | {"recipe.yaml": HELLO["recipe.yaml"].rstrip(" ") + extra}
         folder = tmp_path_factory.mktemp("undisturbed")
-        yield files, Cli(write(folder / "p", files), support.new_store(folder / "s")).build(*BUILD[1:])["sha256"]
+        yield (
+            files,
+            Cli(write(folder / "p", files), support.new_store(folder / "s")).build(*BUILD[1:])[
+                "sha256"
+            ],
+        )
 
 
 def private_store(path, phase):
@@ -66,20 +78,26 @@ def users_of(folder):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if bytes(folder) in (process / "cmdline").read_bytes() or (process / "cwd").readlink().is_relative_to(
-                folder
-            ):
+            if bytes(folder) in (process / "cmdline").read_bytes() or (
+                process / "cwd"
+            ).readlink().is_relative_to(folder):
                 found.append((process / "cmdline").read_bytes())
     return found
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=pytest.mark.slow if seed >= IN_EVERY_RUN else ()) for seed in range(MOMENTS)]
+    "seed",
+    [
+        pytest.param(seed, marks=pytest.mark.slow if seed >= IN_EVERY_RUN else ())
+        for seed in range(MOMENTS)
+    ],
 )
 def test_the_next_run_recovers(seed, sample, tmp_path):
     # On a fast machine the call may end before the moment comes, and then an earlier one is tried.
     share = random.Random(seed).random()
-    assert any(is_cut_off_and_recovers(seed, share / 3**n, sample, tmp_path / str(n)) for n in range(8))
+    assert any(
+        is_cut_off_and_recovers(seed, share / 3**n, sample, tmp_path / str(n)) for n in range(8)
+    )
 
 
 def test_an_error_while_cleaning_up_after_ctrl_c_is_still_an_interruption(tmp_path):
@@ -97,7 +115,9 @@ def test_an_error_while_cleaning_up_after_ctrl_c_is_still_an_interruption(tmp_pa
         main()
     """
     cli = Cli(tmp_path, write(tmp_path / "store", {"locks": "", "results/old/file": ""}))
-    done = subprocess.run([sys.executable, "-c", program, "gc", "--all"], env=cli.environment, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", program, "gc", "--all"], env=cli.environment, capture_output=True
+    )
     assert (done.returncode, done.stderr) == (130, b"interrupted\n")
 
 
@@ -110,10 +130,19 @@ def test_ctrl_c_while_python_shuts_down_gives_no_traceback():
 
 def is_cut_off_and_recovers(seed, share, sample, tmp_path):
     files, right = sample
-    phase, ending = PHASES[seed % len(PHASES)], (signal.SIGKILL, signal.SIGINT)[(seed + seed // len(PHASES)) % 2]
+    phase, ending = (
+        PHASES[seed % len(PHASES)],
+        (signal.SIGKILL, signal.SIGINT)[(seed + seed // len(PHASES)) % 2],
+    )
     cli = Cli(write(tmp_path / "project", files), private_store(tmp_path / "store", phase))
-    bundle, remote, said = cli.cwd / "dist/hello-1.10-linux-aarch64.tar.zst", tmp_path / "remote", tmp_path / "said"
-    command = {"gc": ("gc", "--all"), "publish": ("publish", bundle, "--to", remote)}.get(phase, BUILD)
+    bundle, remote, said = (
+        cli.cwd / "dist/hello-1.10-linux-aarch64.tar.zst",
+        tmp_path / "remote",
+        tmp_path / "said",
+    )
+    command = {"gc": ("gc", "--all"), "publish": ("publish", bundle, "--to", remote)}.get(
+        phase, BUILD
+    )
     if command != BUILD:
         cli(*BUILD)
     has_begun = {
@@ -121,7 +150,12 @@ def is_cut_off_and_recovers(seed, share, sample, tmp_path):
         "install": lambda: "install make" in said.read_text(),
         "build": lambda: "build hello" in said.read_text(),
         "pack": lambda: any(cli.store.glob("work/*/tree")),
-        "gc": lambda: not all(any((cli.store / kind).iterdir()) for kind in ("downloads", "logs", "builds", "results")),
+        "gc": lambda: (
+            not all(
+                any((cli.store / kind).iterdir())
+                for kind in ("downloads", "logs", "builds", "results")
+            )
+        ),
         "publish": remote.exists,
     }[phase]
     with (
@@ -138,7 +172,9 @@ def is_cut_off_and_recovers(seed, share, sample, tmp_path):
             time.sleep(0.002)
         time.sleep(share * SECONDS[phase])
         running.send_signal(ending)
-    assert running.returncode in (0, -ending, 130) and "Traceback" not in said.read_text(), said.read_text()
+    assert running.returncode in (0, -ending, 130) and "Traceback" not in said.read_text(), (
+        said.read_text()
+    )
     deadline = time.monotonic() + 10
     while left := users_of(cli.store):
         assert time.monotonic() < deadline, left
@@ -150,5 +186,7 @@ def is_cut_off_and_recovers(seed, share, sample, tmp_path):
         pulled = cli.json("pull", "hello", "--from", remote, "--arch", "aarch64", "--out", "pulled")
         assert pulled["bundles"][0]["sha256"] == right
     cli("gc", "--all")
-    assert not [path for kind in ("tmp", "work", "results") for path in (cli.store / kind).iterdir()]
+    assert not [
+        path for kind in ("tmp", "work", "results") for path in (cli.store / kind).iterdir()
+    ]
     return running.returncode != 0

@@ -41,7 +41,8 @@ LIKELY = ["main.c", "part1.c", "shared.h"] * 3
 
 
 @pytest.mark.parametrize(
-    ("seed", "steps"), [(0, 12), *(pytest.param(seed, 25, marks=pytest.mark.slow) for seed in range(1, 7))]
+    ("seed", "steps"),
+    [(0, 12), *(pytest.param(seed, 25, marks=pytest.mark.slow) for seed in range(1, 7))],
 )
 def test_whatever_came_before_the_bundle_is_the_clean_one(cli, project, tmp_path, seed, steps):
     chance = random.Random(seed)
@@ -59,8 +60,12 @@ def test_whatever_came_before_the_bundle_is_the_clean_one(cli, project, tmp_path
 
     for _ in range(steps):
         edit = {chance.choice([*LIKELY, *TEMPLATES]): chance.randrange(1, 9)}
-        action = chance.choice(["edit"] * 5 + ["revert", "option", "remove", "interrupt", "break", "gc"])
-        change = {"option": {"level": 1 - states[-1]["level"]}, "remove": {"part2.c": None}}.get(action, edit)
+        action = chance.choice(
+            ["edit"] * 5 + ["revert", "option", "remove", "interrupt", "break", "gc"]
+        )
+        change = {"option": {"level": 1 - states[-1]["level"]}, "remove": {"part2.c": None}}.get(
+            action, edit
+        )
         states.append(chance.choice(states) if action == "revert" else states[-1] | change)
         if action == "break":
             cli("build", *lay_out(states[-1] | {"part1.c": "oops"}), status=1)
@@ -68,13 +73,15 @@ def test_whatever_came_before_the_bundle_is_the_clean_one(cli, project, tmp_path
             cli("gc", "--max-size", "100kB")
         elif action == "interrupt":
             other = lay_out(states[-1] | {"shared.h": 99})
-            with subprocess.Popen(cli.command("build", *other), cwd=project, env=cli.environment) as running:
+            with subprocess.Popen(
+                cli.command("build", *other), cwd=project, env=cli.environment
+            ) as running:
                 time.sleep(chance.uniform(0.2, 0.9))
                 running.kill()
         arguments = lay_out(states[-1])
         if (key := str(states[-1])) not in clean:
-            clean[key] = Cli(project, support.new_store(tmp_path / "clean")).build(*arguments, "--out", tmp_path)[
-                "sha256"
-            ]
+            clean[key] = Cli(project, support.new_store(tmp_path / "clean")).build(
+                *arguments, "--out", tmp_path
+            )["sha256"]
             shutil.rmtree(tmp_path / "clean")
         assert cli.build(*arguments)["sha256"] == clean[key], (action, states[-2:])

@@ -22,7 +22,9 @@ BUILD = ("build", ".", "--arch", "aarch64")
 
 def has_job_pool(process):
     try:
-        return any(path.readlink().name == "jobs" for path in Path(f"/proc/{process.pid}/fd").iterdir())
+        return any(
+            path.readlink().name == "jobs" for path in Path(f"/proc/{process.pid}/fd").iterdir()
+        )
     except FileNotFoundError:
         return False
 
@@ -31,9 +33,13 @@ def test_sixteen_builds_and_a_gc_do_shared_work_once_and_lose_nothing(project, t
     waits = 'execute_process(COMMAND sh -c "touch waiting; until test -e go; do sleep 0.05; done")'
     layout = {
         "base/recipe.yaml": recipe("base", ""),
-        "base/src/CMakeLists.txt": cmake_lists(f"{waits}\nadd_library(base base.c)\ninstall(TARGETS base)"),
+        "base/src/CMakeLists.txt": cmake_lists(
+            f"{waits}\nadd_library(base base.c)\ninstall(TARGETS base)"
+        ),
         "base/src/base.c": "int base(void) { return 1; }\n",
-        "recipe.yaml": recipe("app", "needs: ./base\noptions: {n: {}}\nbundle: {lib/: $(needs)/lib/libbase.a}"),
+        "recipe.yaml": recipe(
+            "app", "needs: ./base\noptions: {n: {}}\nbundle: {lib/: $(needs)/lib/libbase.a}"
+        ),
         "src/a": "",
     }
     cli = Cli(write(project, layout), support.new_store(tmp_path / "store"))
@@ -44,8 +50,13 @@ def test_sixteen_builds_and_a_gc_do_shared_work_once_and_lose_nothing(project, t
         "stderr": subprocess.PIPE,
         "text": True,
     }
-    builds = [subprocess.Popen(cli.command(*BUILD, "--json", f"-on={number % 8}"), **options) for number in range(16)]
-    while not (all(map(has_job_pool, builds)) and (waiting := list(cli.store.glob("work/*/waiting")))):
+    builds = [
+        subprocess.Popen(cli.command(*BUILD, "--json", f"-on={number % 8}"), **options)
+        for number in range(16)
+    ]
+    while not (
+        all(map(has_job_pool, builds)) and (waiting := list(cli.store.glob("work/*/waiting")))
+    ):
         assert all(build.poll() is None for build in builds)
         cli("gc", "--all")
     waiting[0].with_name("go").touch()
@@ -55,8 +66,12 @@ def test_sixteen_builds_and_a_gc_do_shared_work_once_and_lose_nothing(project, t
     assert [build.returncode for build in builds] == [0] * 16, outputs
     assert sum("build base-1-linux-aarch64 ..." in said for _, said in outputs) == 1
     assert sum("build app" in said for _, said in outputs) == 8
-    made = {each["path"]: each["sha256"] for out, _ in outputs for each in json.loads(out)["bundles"]}
-    assert len(made) == 8 and all(cli.json("verify", path)["sha256"] == sha256 for path, sha256 in made.items())
+    made = {
+        each["path"]: each["sha256"] for out, _ in outputs for each in json.loads(out)["bundles"]
+    }
+    assert len(made) == 8 and all(
+        cli.json("verify", path)["sha256"] == sha256 for path, sha256 in made.items()
+    )
 
 
 def test_a_build_says_that_it_waits_for_another_call(cli, project):
@@ -82,7 +97,10 @@ def in_own_mounts(script, *arguments):
 def test_a_full_disk_is_named_and_caches_nothing_broken(cli, project, tmp_path, kilobytes):
     """The sizes run out while laying out, configuring, installing, staging and packing."""
     installs = HELLO["src/CMakeLists.txt"] + "install(FILES blob DESTINATION share)\n"
-    write(project, HELLO | {"src/CMakeLists.txt": installs, "src/blob": random.Random(0).randbytes(2_000_000)})
+    write(
+        project,
+        HELLO | {"src/CMakeLists.txt": installs, "src/blob": random.Random(0).randbytes(2_000_000)},
+    )
     small = Cli(project, tmp_path / "small")
     script = f"""
         mkdir "$BUILDCTL_HOME"; mount -t tmpfs -o size=50m none "$BUILDCTL_HOME"; cp -a "$0"/. "$BUILDCTL_HOME"
@@ -100,7 +118,9 @@ def test_without_access_times_an_edit_gives_a_clean_build_and_the_reason(cli, pr
         mkdir "$BUILDCTL_HOME"; mount -t tmpfs -o noatime none "$BUILDCTL_HOME"; cp -a "$0"/. "$BUILDCTL_HOME"
         "$@" >/dev/null; sed -i s/hello/edited/ src/main.c; "$@"
     """
-    done = Cli(write(project, HELLO), tmp_path / "noatime")(*BUILD, "--json", prefix=in_own_mounts(script, cli.store))
+    done = Cli(write(project, HELLO), tmp_path / "noatime")(
+        *BUILD, "--json", prefix=in_own_mounts(script, cli.store)
+    )
     assert "keeps no access times" in done.stderr
     assert json.loads(done.stdout)["bundles"][0]["sha256"] == cli.build(*BUILD[1:])["sha256"]
 
@@ -112,12 +132,24 @@ def test_a_read_only_store_gets_a_clear_error(project, tmp_path):
     assert "cannot write to the store" in said and "BUILDCTL_HOME" in said
 
 
-@pytest.mark.parametrize("damage", [b"", b"\xc1garbage\xff" * 9, None], ids=["emptied", "overwritten", "removed"])
+@pytest.mark.parametrize(
+    "damage", [b"", b"\xc1garbage\xff" * 9, None], ids=["emptied", "overwritten", "removed"]
+)
 def test_damaged_entries_are_made_again(cli, project, damage):
     right = cli.build(write(project, HELLO), "--arch", "aarch64")
-    patterns = ("results/*/bundle*", "results/*/*.json", "work/*/state", "scans/*", "history/*", "builds/*")
+    patterns = (
+        "results/*/bundle*",
+        "results/*/*.json",
+        "work/*/state",
+        "scans/*",
+        "history/*",
+        "builds/*",
+    )
     for chosen in (patterns[:1], patterns[1:]):
-        for path in [right["path"], *(path for pattern in chosen for path in cli.store.glob(pattern))]:
+        for path in [
+            right["path"],
+            *(path for pattern in chosen for path in cli.store.glob(pattern)),
+        ]:
             path.unlink() if damage is None else path.write_bytes(damage)
         assert cli.build(*BUILD[1:]) == right
         cli("verify", right["path"])

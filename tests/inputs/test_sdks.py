@@ -37,15 +37,24 @@ def home(tmp_path, project, monkeypatch):
 
 
 def acme(folder, version="2.0"):
-    parts = {"include/acme.h": "header", "lib/libacme.so": "library", "stubs/libgpu.so": "stub", "empty": ""}
+    parts = {
+        "include/acme.h": "header",
+        "lib/libacme.so": "library",
+        "stubs/libgpu.so": "stub",
+        "empty": "",
+    }
     return support.write(folder, parts | {"VERSION": f"release {version}\n"})
 
 
 def locate(context, wanted="*", path=None, **keywords):
-    return sdks.locate(context, [("acme", wanted)], {"acme": path} if path else {}, **keywords)["acme"]
+    return sdks.locate(context, [("acme", wanted)], {"acme": path} if path else {}, **keywords)[
+        "acme"
+    ]
 
 
-def test_the_flag_goes_before_the_variable_and_that_before_the_usual_folders(context, tmp_path, home, monkeypatch):
+def test_the_flag_goes_before_the_variable_and_that_before_the_usual_folders(
+    context, tmp_path, home, monkeypatch
+):
     usual = acme(home / "acme/2.0")
     assert locate(context).path == usual
     monkeypatch.setenv("ACME_ROOT", str(acme(tmp_path / "named")))
@@ -53,17 +62,23 @@ def test_the_flag_goes_before_the_variable_and_that_before_the_usual_folders(con
     assert locate(context, path=acme(tmp_path / "given")).path == tmp_path / "given"
 
 
-@pytest.mark.parametrize(("wanted", "chosen"), [("*", "2.10"), ("<2.10", "2.9"), ("1", "1.5"), ("2.9", "2.9")])
+@pytest.mark.parametrize(
+    ("wanted", "chosen"), [("*", "2.10"), ("<2.10", "2.9"), ("1", "1.5"), ("2.9", "2.9")]
+)
 def test_the_newest_fitting_version_in_the_usual_folders_is_taken(context, home, wanted, chosen):
     for version in ("1.5", "2.9", "2.10"):
         acme(home / "acme" / version, version)
     assert locate(context, wanted).pin.version == chosen
 
 
-def test_a_named_sdk_of_the_wrong_version_is_refused_though_another_would_do(context, tmp_path, home, monkeypatch):
+def test_a_named_sdk_of_the_wrong_version_is_refused_though_another_would_do(
+    context, tmp_path, home, monkeypatch
+):
     acme(home / "acme/3", "3.0")
     monkeypatch.setenv("ACME_ROOT", str(acme(tmp_path / "old", "1.0")))
-    with pytest.raises(MissingError, match=r"old \(from \$ACME_ROOT\) is version 1.0, and .* wants >=2"):
+    with pytest.raises(
+        MissingError, match=r"old \(from \$ACME_ROOT\) is version 1.0, and .* wants >=2"
+    ):
         locate(context, ">=2")
 
 
@@ -74,19 +89,39 @@ def test_every_range_must_hold(context, tmp_path):
 
 @pytest.mark.parametrize(
     ("written", "fits"),
-    [("8.2.RC1", True), ("8.2.RC1.alpha002", True), ("8.5.0", True), ("8.1.RC1", False), ("8.0.0", False)],
+    [
+        ("8.2.RC1", True),
+        ("8.2.RC1.alpha002", True),
+        ("8.5.0", True),
+        ("8.1.RC1", False),
+        ("8.0.0", False),
+    ],
 )
 def test_cann_versions(context, tmp_path, written, fits):
     info = f"package_name=x\r\ninnerversion=V100R001C22\r\nversion={written}\r\n"
-    given = {"cann": support.write(tmp_path / "cann", {"aarch64-linux/ascend_toolkit_install.info": info})}
-    (found,) = [each for each in sdks.available(context, given, [("cann", ">=8.2.RC1")]) if each.name == "cann"]
+    given = {
+        "cann": support.write(
+            tmp_path / "cann", {"aarch64-linux/ascend_toolkit_install.info": info}
+        )
+    }
+    (found,) = [
+        each
+        for each in sdks.available(context, given, [("cann", ">=8.2.RC1")])
+        if each.name == "cann"
+    ]
     assert bool(found.path) == fits
 
 
 def test_all_that_is_missing_is_named_at_once(context):
     with pytest.raises(MissingError) as raised:
         sdks.locate(context, [("acme", ">=2"), ("qnn", ">=2.37"), ("clml", "*")], {})
-    for text in ("acme, qnn, clml", "ACME_ROOT", "QNN_SDK_ROOT", "ADRENO_OPENCL", "https://example.com/acme"):
+    for text in (
+        "acme, qnn, clml",
+        "ACME_ROOT",
+        "QNN_SDK_ROOT",
+        "ADRENO_OPENCL",
+        "https://example.com/acme",
+    ):
         assert text in str(raised.value)
 
 
@@ -109,7 +144,9 @@ def test_wrong_names_and_ranges_are_usage_errors_before_anything_is_missing(cont
         locate(context, "newest")
 
 
-@pytest.mark.parametrize(("old", "new"), [("(\\S+)", "(\\S+"), ("(\\S+)", "\\S+"), ("[include/acme.h]", "[/usr]")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("(\\S+)", "(\\S+"), ("(\\S+)", "\\S+"), ("[include/acme.h]", "[/usr]")]
+)
 def test_a_wrong_description_is_refused_with_its_line(context, project, old, new):
     support.write(project, {"toolchains/sdks/acme.yaml": DESCRIPTION.replace(old, new)})
     with pytest.raises(UsageError, match=r"acme.yaml:\d"):
@@ -180,7 +217,9 @@ class TestDownload:
             yield
 
     def test_needs_the_licence_accepted(self, context, store):
-        with pytest.raises(MissingError, match=r"read https://example.com/eula, and add --accept-license acme"):
+        with pytest.raises(
+            MissingError, match=r"read https://example.com/eula, and add --accept-license acme"
+        ):
             locate(context)
         assert not (store / "sdks").exists()
 

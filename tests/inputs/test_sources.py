@@ -26,7 +26,9 @@ def files_of(cli, *arguments, **options):
     shutil.rmtree(cli.cwd.parent / "unpacked", ignore_errors=True)
     archive.unpack(bundle, cli.cwd.parent / "unpacked")
     top = cli.cwd.parent / "unpacked/share"
-    return {str(path.relative_to(top)): path.read_text() for path in top.rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(top)): path.read_text() for path in top.rglob("*") if path.is_file()
+    }
 
 
 def test_content_modes_and_links_count_and_times_do_not(context, tmp_path):
@@ -59,16 +61,32 @@ def test_an_edit_that_keeps_size_and_time_is_seen(context, tmp_path, monkeypatch
 
 def test_in_a_checkout_untracked_ignored_files_are_left_out(context, tmp_path):
     top = repository(tmp_path / "r", {".gitignore": "*.o\nout/\nvendor/\n", "s/main.c": ""})
-    write(top, {"s/a.o": "", "s/out/x": "", "s/new/b.c": "", "s/new/b.o": "", "s/kept.o": "", "vendor/v/v.c": ""})
+    write(
+        top,
+        {
+            "s/a.o": "",
+            "s/out/x": "",
+            "s/new/b.c": "",
+            "s/new/b.o": "",
+            "s/kept.o": "",
+            "vendor/v/v.c": "",
+        },
+    )
     git(top, "add", "--force", "s/kept.o")
     assert sorted(local.scan(context, "s", top).entries) == ["kept.o", "main.c", "new/b.c"]
-    assert sorted(local.scan(context, ".", top).entries) == [".gitignore", "s/kept.o", "s/main.c", "s/new/b.c"]
+    assert sorted(local.scan(context, ".", top).entries) == [
+        ".gitignore",
+        "s/kept.o",
+        "s/main.c",
+        "s/new/b.c",
+    ]
     assert sorted(local.scan(context, "vendor/v", top).entries) == ["v.c"]
 
 
 def test_a_project_that_is_its_own_source_does_not_take_in_its_output(project):
     cli = support.Cli(
-        write(project, {"recipe.yaml": recipe("s", COPY_ALL, "{path: .}")}), support.new_store(project / "st")
+        write(project, {"recipe.yaml": recipe("s", COPY_ALL, "{path: .}")}),
+        support.new_store(project / "st"),
     )
     first = cli.build(".", "--arch", "aarch64")
     cli("lock", ".")
@@ -86,10 +104,23 @@ def test_a_tilde_is_the_home_folder(cli, project, tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "extra", "carried"),
-    [("{path: src}", "b.c", True), ("{path: src, private: true}", "b.c", False), ("{path: src}", ".env", False)],
+    [
+        ("{path: src}", "b.c", True),
+        ("{path: src, private: true}", "b.c", False),
+        ("{path: src}", ".env", False),
+    ],
 )
-def test_a_small_source_travels_in_the_bundle_unless_it_is_private(cli, project, source, extra, carried):
-    write(project, {"recipe.yaml": recipe("s", "bundle: {a: $(sources.s)/a}", source), "src/a": "", f"src/{extra}": ""})
+def test_a_small_source_travels_in_the_bundle_unless_it_is_private(
+    cli, project, source, extra, carried
+):
+    write(
+        project,
+        {
+            "recipe.yaml": recipe("s", "bundle: {a: $(sources.s)/a}", source),
+            "src/a": "",
+            f"src/{extra}": "",
+        },
+    )
     listed = archive.read_manifest(cli.build(".", "--arch", "aarch64")["path"]).files
     assert any(name.endswith(f"/{extra}") for name in listed) == carried
 
@@ -106,13 +137,23 @@ def test_git_with_submodules_two_deep_is_locked_and_cached(cli, project, tmp_pat
     top = repository(tmp_path / "top", {"a": "1\n"}, {"wanted": middle, "other": deepest})
     write(
         project,
-        {"recipe.yaml": recipe("s", COPY_ALL, f"{{git: 'file://{top}', tag: v$(version), submodules: wanted}}")},
+        {
+            "recipe.yaml": recipe(
+                "s", COPY_ALL, f"{{git: 'file://{top}', tag: v$(version), submodules: wanted}}"
+            )
+        },
     )
-    windows_minded = {"GIT_CONFIG_GLOBAL": str(write(tmp_path, {"config": "[core]\nautocrlf = true\n"}) / "config")}
+    windows_minded = {
+        "GIT_CONFIG_GLOBAL": str(
+            write(tmp_path, {"config": "[core]\nautocrlf = true\n"}) / "config"
+        )
+    }
     found = files_of(cli, env=windows_minded)
     assert {name for name in found if ".gitmodules" not in name} == {"a", "wanted/b", "wanted/in/c"}
     assert (tmp_path / "unpacked/share/a").read_bytes() == b"1\n"
-    assert list(json.loads((project / "buildctl.lock").read_text())["git"].values()) == [git(top, "rev-parse", "HEAD")]
+    assert list(json.loads((project / "buildctl.lock").read_text())["git"].values()) == [
+        git(top, "rev-parse", "HEAD")
+    ]
     git(write(top, {"a": "moved"}), "commit", "--all", "--message=Move")
     git(top, "tag", "--force", "v1")
     shutil.rmtree(cli.store / "results")
@@ -134,7 +175,11 @@ def test_git_by_a_short_commit_and_with_a_wrong_tag(cli, project, tmp_path):
 def test_an_sdist_comes_through_the_users_own_index(cli, project, tmp_path):
     sdist = tmp_path / "index/tiny/tiny-1.0.tar.gz"
     write(
-        tmp_path, {"index/tiny/index.html": '<a href="tiny-1.0.tar.gz">tiny-1.0.tar.gz</a>', "t/a": os.urandom(4).hex()}
+        tmp_path,
+        {
+            "index/tiny/index.html": '<a href="tiny-1.0.tar.gz">tiny-1.0.tar.gz</a>',
+            "t/a": os.urandom(4).hex(),
+        },
     )
     with tarfile.open(sdist, "w:gz") as made:
         made.add(tmp_path / "t", "tiny-1.0")
@@ -142,11 +187,16 @@ def test_an_sdist_comes_through_the_users_own_index(cli, project, tmp_path):
 
     class Private(SimpleHTTPRequestHandler):
         def do_GET(self):
-            is_known = self.headers["Authorization"] == f"Basic {base64.b64encode(b'me:s3cret').decode()}"
+            is_known = (
+                self.headers["Authorization"] == f"Basic {base64.b64encode(b'me:s3cret').decode()}"
+            )
             super().do_GET() if is_known else self.send_error(401)
 
     with support.serving(partial(Private, directory=tmp_path / "index")) as address:
-        settings = {"PIP_INDEX_URL": address.replace("//", "//me:wr0ng@"), "PIP_CONFIG_FILE": os.devnull}
+        settings = {
+            "PIP_INDEX_URL": address.replace("//", "//me:wr0ng@"),
+            "PIP_CONFIG_FILE": os.devnull,
+        }
         said = cli("build", ".", env=settings, status=3).stderr
         assert "401" in said and "wr0ng" not in said
         settings["PIP_INDEX_URL"] = address.replace("//", "//me:s3cret@")
@@ -157,17 +207,27 @@ def test_an_sdist_comes_through_the_users_own_index(cli, project, tmp_path):
     assert digests.of_file(sdist) in lock and "127.0.0.1" not in lock and "s3cret" not in lock
 
 
-@pytest.mark.parametrize("patch", [PATCH, PATCH.replace("\n", "\r\n"), PATCH.rstrip()], ids=["clean", "crlf", "cut"])
+@pytest.mark.parametrize(
+    "patch", [PATCH, PATCH.replace("\n", "\r\n"), PATCH.rstrip()], ids=["clean", "crlf", "cut"]
+)
 def test_patches_apply_to_a_given_source_unless_it_has_them(cli, project, tmp_path, patch):
     pinned = f"{{url: 'https://example.com/s.tgz', sha256: {'1' * 64}, patches: fix.patch}}"
     write(project, {"recipe.yaml": recipe("s", COPY_ALL, pinned), "fix.patch": patch.encode()})
-    write(tmp_path, {"old/a.txt": "one\ntwo\n", "new/a.txt": "one\nbetween\ntwo\n", "odd/a.txt": "three\n"})
+    write(
+        tmp_path,
+        {"old/a.txt": "one\ntwo\n", "new/a.txt": "one\nbetween\ntwo\n", "odd/a.txt": "three\n"},
+    )
     subprocess.run(["tar", "czf", "old.tar.gz", "old"], cwd=tmp_path, check=True)
     for given in ("old", "new", "old.tar.gz"):
-        assert files_of(cli, "--source", f"s={tmp_path / given}") == {"a.txt": "one\nbetween\ntwo\n"}
+        assert files_of(cli, "--source", f"s={tmp_path / given}") == {
+            "a.txt": "one\nbetween\ntwo\n"
+        }
     assert (tmp_path / "old/a.txt").read_text() == "one\ntwo\n"
     (bundle,) = project.glob("dist/*.zst")
     assert str(tmp_path) not in cli("inspect", bundle, "--json").stdout
-    assert str(tmp_path / "old.tar.gz") in bundle.with_name(f"{bundle.name}.provenance.json").read_text()
+    assert (
+        str(tmp_path / "old.tar.gz")
+        in bundle.with_name(f"{bundle.name}.provenance.json").read_text()
+    )
     said = cli("build", ".", "--source", f"s={tmp_path / 'odd'}", status=1).stderr
     assert "recipe.yaml:5: the patch fix.patch does not apply" in said

@@ -15,7 +15,13 @@ BASE = "localhost/base:test"
 USER = 4321
 """The id of an ordinary user, and of their group, which may use the Docker engine."""
 # The rest of what the image needs is left for its own Dockerfile to install.
-_BOOTSTRAP = ["mmdebstrap", "--quiet", "--variant=apt", "--include=ca-certificates,git,python3-venv", "bookworm"]
+_BOOTSTRAP = [
+    "mmdebstrap",
+    "--quiet",
+    "--variant=apt",
+    "--include=ca-certificates,git,python3-venv",
+    "bookworm",
+]
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,11 @@ class Engine:
 
     def __call__(self, *words, status=0, feed=None):
         done = subprocess.run(
-            [self.name, *map(str, words)], env=os.environ | self.env, capture_output=True, text=True, input=feed or ""
+            [self.name, *map(str, words)],
+            env=os.environ | self.env,
+            capture_output=True,
+            text=True,
+            input=feed or "",
         )
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
@@ -34,21 +44,48 @@ class Engine:
 def base_archive():
     support.require_programs("mmdebstrap")
     store = support.shared_context().store
-    return store.ensure("base", f"{digests.of_data(_BOOTSTRAP)[:12]}.tar", lambda tar: process.run([*_BOOTSTRAP, tar]))
+    return store.ensure(
+        "base",
+        f"{digests.of_data(_BOOTSTRAP)[:12]}.tar",
+        lambda tar: process.run([*_BOOTSTRAP, tar]),
+    )
 
 
 @contextmanager
 def docker():
     with _folder("dockerd", "docker") as folder:
-        (folder / "daemon.json").write_text(f'{{"deprecated-key-path": "{folder}/key.json"}}' if _is_old() else "{}")
-        command = ["dockerd", "--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false"]
-        command += [f"--data-root={folder}/data", f"--exec-root={folder}/exec", f"--pidfile={folder}/pid"]
-        command += [f"--config-file={folder}/daemon.json", f"--group={USER}", f"--host=unix://{folder}/socket"]
-        engine = _engine("docker", DOCKER_HOST=f"unix://{folder}/socket", DOCKER_CONFIG=f"{folder}/client")
-        with (folder / "log").open("wb") as log, process.start(command, stdout=log, stderr=log) as daemon:
+        (folder / "daemon.json").write_text(
+            f'{{"deprecated-key-path": "{folder}/key.json"}}' if _is_old() else "{}"
+        )
+        command = [
+            "dockerd",
+            "--bridge=none",
+            "--iptables=false",
+            "--ip6tables=false",
+            "--ip-forward=false",
+        ]
+        command += [
+            f"--data-root={folder}/data",
+            f"--exec-root={folder}/exec",
+            f"--pidfile={folder}/pid",
+        ]
+        command += [
+            f"--config-file={folder}/daemon.json",
+            f"--group={USER}",
+            f"--host=unix://{folder}/socket",
+        ]
+        engine = _engine(
+            "docker", DOCKER_HOST=f"unix://{folder}/socket", DOCKER_CONFIG=f"{folder}/client"
+        )
+        with (
+            (folder / "log").open("wb") as log,
+            process.start(command, stdout=log, stderr=log) as daemon,
+        ):
             deadline = time.monotonic() + 90
             while engine("version", status=None).returncode:
-                assert daemon.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
+                assert daemon.poll() is None and time.monotonic() < deadline, (
+                    folder / "log"
+                ).read_text()
                 time.sleep(0.2)
             try:
                 engine("import", base_archive(), BASE)
@@ -82,7 +119,9 @@ def podman():
         }
         support.write(folder, settings)
         engine = _engine(
-            "podman", CONTAINERS_CONF=f"{folder}/containers.conf", CONTAINERS_STORAGE_CONF=f"{folder}/storage.conf"
+            "podman",
+            CONTAINERS_CONF=f"{folder}/containers.conf",
+            CONTAINERS_STORAGE_CONF=f"{folder}/storage.conf",
         )
         try:
             engine("import", base_archive(), BASE)

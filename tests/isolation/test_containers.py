@@ -102,16 +102,23 @@ def for_the_user(folder, *also):
 def test_plain_sandboxed_docker_and_podman_give_the_same_bytes(docker, podman, project, tmp_path):
     support.write(project, CONAN)
     (support.SHARED_STORE / "wheels").mkdir(exist_ok=True)
-    ways = {"none": {"BUILDCTL_SANDBOX": "off"}, "bubblewrap": {}, "docker": docker.env, "podman": podman.env}
+    ways = {
+        "none": {"BUILDCTL_SANDBOX": "off"},
+        "bubblewrap": {},
+        "docker": docker.env,
+        "podman": podman.env,
+    }
     made = {}
     for way, env in ways.items():
         store = support.new_store(tmp_path / f"store of {way}")
         (store / "wheels").symlink_to(support.SHARED_STORE / "wheels")
         flags = ["--docker"] if way in ("docker", "podman") else []
-        bundles = support.Cli(project, store).json("build", "executorch", "./app", *ARM, *flags, env=env)["bundles"]
-        assert [(each["cached"], isolation(each | {"path": Path(each["path"])})) for each in bundles] == [
-            (False, way)
-        ] * 2
+        bundles = support.Cli(project, store).json(
+            "build", "executorch", "./app", *ARM, *flags, env=env
+        )["bundles"]
+        assert [
+            (each["cached"], isolation(each | {"path": Path(each["path"])})) for each in bundles
+        ] == [(False, way)] * 2
         made[way] = [digests.of_file(each["path"]) for each in bundles]
     assert made == dict.fromkeys(ways, made["none"])
 
@@ -125,13 +132,18 @@ def test_an_ordinary_user_is_left_no_file_of_roots(docker, image, project, tmp_p
     assert owners(project, store) == {USER}
 
 
-def test_a_package_from_a_conan_server_is_fetched_outside_and_reproduced(docker, image, cli, project, tmp_path):
+def test_a_package_from_a_conan_server_is_fetched_outside_and_reproduced(
+    docker, image, cli, project, tmp_path
+):
     support.write(project, program("answer", "{requires: [answer/1.0]}"))
     with conan_support.server(tmp_path / "server") as address:
         (team := Team(tmp_path / "team", address)).upload("answer", 42)
         logged_in = {"CONAN_HOME": str(team.home)}
         bundle = cli.build("./app", *ARM, "--docker", env=docker.env | logged_in)
-        assert isolation(bundle) == "docker" and cli.json("reproduce", bundle["path"], env=logged_in)["reproduced"]
+        assert (
+            isolation(bundle) == "docker"
+            and cli.json("reproduce", bundle["path"], env=logged_in)["reproduced"]
+        )
 
 
 def test_a_plain_docker_run_builds_as_the_folders_owner(docker, image, cli, project, tmp_path):
@@ -142,11 +154,16 @@ def test_a_plain_docker_run_builds_as_the_folders_owner(docker, image, cli, proj
         f"--volume={store}:/store",
         f"--volume={store.joinpath('conda').resolve()}:{store.joinpath('conda').resolve()}:ro",
     ]
-    done = docker("run", "--rm", "--network=none", *mounts, image, "build", ".", *ARM, "--offline", "--json")
+    done = docker(
+        "run", "--rm", "--network=none", *mounts, image, "build", ".", *ARM, "--offline", "--json"
+    )
     assert json.loads(done.stdout)["bundles"][0]["sha256"] == expected["sha256"]
     assert owners(project, store) == {USER}
     assert isolation({"path": project / "dist" / expected["path"].name}) == "container"
-    assert docker("run", "--rm", "--network=none", image, "--version").stdout == cli("--version").stdout
+    assert (
+        docker("run", "--rm", "--network=none", image, "--version").stdout
+        == cli("--version").stdout
+    )
 
 
 def test_the_guide(docker, image, cli, project, tmp_path):
@@ -172,8 +189,14 @@ def test_the_guide(docker, image, cli, project, tmp_path):
 def test_what_was_built_outside_is_not_taken_for_a_containers_work(docker, image, cli, project):
     support.write(project, hello())
     plain, first = cli.build(".", *ARM), cli.build(".", *ARM, "--docker", env=docker.env)
-    assert (first["sha256"], first["cached"], isolation(first)) == (plain["sha256"], False, "docker")
-    assert cli.build(".", *ARM, "--docker", env=docker.env | {"DOCKER_HOST": f"unix://{project}/absent"})["cached"]
+    assert (first["sha256"], first["cached"], isolation(first)) == (
+        plain["sha256"],
+        False,
+        "docker",
+    )
+    assert cli.build(
+        ".", *ARM, "--docker", env=docker.env | {"DOCKER_HOST": f"unix://{project}/absent"}
+    )["cached"]
 
 
 def test_a_build_has_no_network_and_cannot_change_an_sdk(docker, image, cli, project, tmp_path):
@@ -186,7 +209,9 @@ def test_a_build_has_no_network_and_cannot_change_an_sdk(docker, image, cli, pro
     """
     support.write(project, hello(cmake, "sdks: {acme: '*'}\ncmake: {defines: {SDK: $(sdks.acme)}}"))
     support.write(project, {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme"})
-    text = output_of(cli.build(".", *ARM, "--docker", "--sdk", f"acme={sdk}", env=docker.env), tmp_path / "out")
+    text = output_of(
+        cli.build(".", *ARM, "--docker", "--sdk", f"acme={sdk}", env=docker.env), tmp_path / "out"
+    )
     assert "from the SDK" in text and "Read-only file system" in text
     assert "lo" in (interfaces := re.findall(r"^ *(\w+): +\d", text, re.M))
     assert not [name for name in interfaces if name.startswith(("eth", "en"))]
@@ -207,14 +232,23 @@ def test_an_sdk_may_be_in_its_own_image(docker, image, cli, project, tmp_path):
 def test_the_systems_headers_are_the_images_own(docker, image, cli, project, tmp_path):
     docker("build", "--tag=localhost/acme:1", "--network=none", "-", feed=f"FROM {image}\n{ACME}")
     cmake = "file(COPY_FILE ${SDK}/acme.h ${CMAKE_BINARY_DIR}/out)"
-    support.write(project, hello(cmake, "sdks: {headers: '*'}\ncmake: {defines: {SDK: $(sdks.headers)}}"))
-    support.write(project, {"toolchains/sdks/headers.yaml": "schema: 1\ntitle: Headers\nfolders: [/usr/include]"})
-    bundle = cli.build(".", *ARM, "--docker", env=docker.env | {"BUILDCTL_IMAGE": "localhost/acme:1"})
+    support.write(
+        project, hello(cmake, "sdks: {headers: '*'}\ncmake: {defines: {SDK: $(sdks.headers)}}")
+    )
+    support.write(
+        project,
+        {"toolchains/sdks/headers.yaml": "schema: 1\ntitle: Headers\nfolders: [/usr/include]"},
+    )
+    bundle = cli.build(
+        ".", *ARM, "--docker", env=docker.env | {"BUILDCTL_IMAGE": "localhost/acme:1"}
+    )
     assert output_of(bundle, tmp_path / "out") == "in the image\n"
 
 
 @pytest.mark.parametrize("engine", ["docker", "podman"])
-def test_an_error_keeps_its_place_and_status_whatever_the_folder_is_called(engine, request, cli, project):
+def test_an_error_keeps_its_place_and_status_whatever_the_folder_is_called(
+    engine, request, cli, project
+):
     env = request.getfixturevalue(engine).env
     folder = support.write(project / 'a, "b": c', hello(recipe="cmake: {defines: {MISSPELT: 1}}"))
     outside, inside = (
@@ -226,7 +260,9 @@ def test_an_error_keeps_its_place_and_status_whatever_the_folder_is_called(engin
 
 
 @pytest.mark.slow
-def test_the_host_fetches_a_compiler_that_the_container_turns_out_to_need(docker, image, project, tmp_path):
+def test_the_host_fetches_a_compiler_that_the_container_turns_out_to_need(
+    docker, image, project, tmp_path
+):
     cmake = "execute_process(COMMAND cc -dumpmachine OUTPUT_FILE ${CMAKE_BINARY_DIR}/out COMMAND_ERROR_IS_FATAL ANY)"
     support.write(project, hello(cmake))
     bundle = support.Cli(project, tmp_path / "empty").build(".", *ARM, "--docker", env=docker.env)
@@ -238,7 +274,9 @@ def test_the_container_ends_when_its_caller_is_killed(engine, request, cli, proj
     engine = request.getfixturevalue(engine)
     support.write(project, hello('execute_process(COMMAND sh -c ": > started; sleep 600")'))
     command = cli.command("build", ".", *ARM, "--docker")
-    with subprocess.Popen(command, cwd=project, env=cli.environment | engine.env, stderr=subprocess.DEVNULL) as caller:
+    with subprocess.Popen(
+        command, cwd=project, env=cli.environment | engine.env, stderr=subprocess.DEVNULL
+    ) as caller:
         while not list(store.glob("containers/*/work/**/started")):
             assert caller.poll() is None
             time.sleep(0.1)
@@ -250,12 +288,24 @@ def test_the_container_ends_when_its_caller_is_killed(engine, request, cli, proj
 
 
 @pytest.mark.slow
-def test_buildctl_from_a_wheel_makes_the_same_image_as_a_checkout(docker, image, cli, project, tmp_path):
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"--target={tmp_path / 'site'}"]
+def test_buildctl_from_a_wheel_makes_the_same_image_as_a_checkout(
+    docker, image, cli, project, tmp_path
+):
+    install = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        f"--target={tmp_path / 'site'}",
+    ]
     subprocess.run([*install, support.ROOT], check=True)
     before = docker("images", "--quiet").stdout
     support.write(project, hello())
-    bundle = cli.build(".", *ARM, "--docker", env=docker.env | {"PYTHONPATH": str(tmp_path / "site")})
+    bundle = cli.build(
+        ".", *ARM, "--docker", env=docker.env | {"PYTHONPATH": str(tmp_path / "site")}
+    )
     assert isolation(bundle) == "docker" and docker("images", "--quiet").stdout == before
 
 
@@ -263,10 +313,13 @@ def test_an_image_that_cannot_be_had_is_named_with_its_line(docker, cli, project
     with support.serving(tmp_path) as address:
         support.write(project, hello(recipe=f"image: {address.removeprefix('http://')}/none:1"))
         assert re.search(
-            "recipe.yaml:5: cannot get the image", cli("build", ".", "--docker", env=docker.env, status=3).stderr
+            "recipe.yaml:5: cannot get the image",
+            cli("build", ".", "--docker", env=docker.env, status=3).stderr,
         )
     support.write(project, hello(recipe="image: --privileged"))
-    assert "is not an image's name" in cli("build", ".", "--docker", env=docker.env, status=2).stderr
+    assert (
+        "is not an image's name" in cli("build", ".", "--docker", env=docker.env, status=2).stderr
+    )
 
 
 def test_without_an_engine_nothing_is_built(cli, project, tmp_path):
@@ -277,8 +330,13 @@ def test_without_an_engine_nothing_is_built(cli, project, tmp_path):
 
 
 def test_the_images_pins_meet_the_packages_requirements():
-    pins = dict(re.findall(r"^([\w-]+)==(\S+)", (support.ROOT / "docker/requirements.txt").read_text(), re.M))
+    pins = dict(
+        re.findall(
+            r"^([\w-]+)==(\S+)", (support.ROOT / "docker/requirements.txt").read_text(), re.M
+        )
+    )
     for wanted in map(
-        Requirement, tomllib.loads((support.ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+        Requirement,
+        tomllib.loads((support.ROOT / "pyproject.toml").read_text())["project"]["dependencies"],
     ):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted

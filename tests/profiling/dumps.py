@@ -48,13 +48,18 @@ def dump(*blocks, version=0):
         point(field, outer := table(event_layout, "I", 0))
         point(
             outer + 4,
-            inner := table(delegate_layout if delegated else plain_layout, "IiQQ", 0, instruction, start, end),
+            inner := table(
+                delegate_layout if delegated else plain_layout, "IiQQ", 0, instruction, start, end
+            ),
         )
         text = name if isinstance(name, bytes) else name.encode()
         point(inner + 4, put(f"I{len(text) + 4 - len(text) % 4}s", len(text), text))
 
     root_layout, block_layout, event_layout = vtable(4, 8), vtable(0, 0, 0, 4), vtable(4, 0)
-    plain_layout, delegate_layout = vtable(4, 0, 8, 0, 0, 0, 12, 20), vtable(0, 0, 8, 0, 4, 0, 12, 20)
+    plain_layout, delegate_layout = (
+        vtable(4, 0, 8, 0, 0, 0, 12, 20),
+        vtable(0, 0, 8, 0, 4, 0, 12, 20),
+    )
     point(4, root := table(root_layout, "II", version, 0))
     vector(root + 8, blocks, write_block)
     struct.pack_into("<I", out, 0, len(out) - 4)

@@ -16,23 +16,36 @@ SAMPLES = sorted((support.DATA / "etdump").glob("*.etdump"))
 
 def test_reads_a_real_dump():
     load, *runs = etdump.read(support.DATA / "etdump/fc_qd8.cortex-a53.etdump")
-    assert (load.name, [span.name for span in load.spans]) == ("Default", ["Method::init", "Program::load_method"])
+    assert (load.name, [span.name for span in load.spans]) == (
+        "Default",
+        ["Method::init", "Program::load_method"],
+    )
     assert [block.spans[-1].length for block in runs] == [11_233_723, 653_135, 367_489]
-    assert runs[0].spans[0] == etdump.Span("Fully Connected (NC, QD8, F32, QC8W) GEMM #1", 0, True, 92652994, 5214000)
+    assert runs[0].spans[0] == etdump.Span(
+        "Fully Connected (NC, QD8, F32, QC8W) GEMM #1", 0, True, 92652994, 5214000
+    )
 
 
 @given(
     st.lists(
         st.lists(
-            st.tuples(st.text(), st.integers(-1, 2**31 - 1), st.booleans(), *[st.integers(0, 2**62)] * 2), max_size=4
+            st.tuples(
+                st.text(), st.integers(-1, 2**31 - 1), st.booleans(), *[st.integers(0, 2**62)] * 2
+            ),
+            max_size=4,
         ),
         max_size=4,
     )
 )
 def test_what_is_written_is_read(blocks):
-    events = [[event(name, at, at + length, place, by) for name, place, by, at, length in block] for block in blocks]
+    events = [
+        [event(name, at, at + length, place, by) for name, place, by, at, length in block]
+        for block in blocks
+    ]
     found = etdump.parse(dump(*events), "x")
-    assert [block.spans for block in found] == [[etdump.Span(*span) for span in block] for block in blocks]
+    assert [block.spans for block in found] == [
+        [etdump.Span(*span) for span in block] for block in blocks
+    ]
 
 
 def test_a_32_bit_clock_may_wrap():
@@ -80,7 +93,9 @@ def test_a_damaged_dump_is_read_or_refused(sample, rounds):
     for _ in range(rounds):
         content = bytearray(original)
         for _ in range(chance.randint(1, 4)):
-            patch = chance.choice([chance.randbytes(1), chance.randbytes(4), b"\0" * 8, b"\xff" * 4, b"\0\0\0\x80"])
+            patch = chance.choice(
+                [chance.randbytes(1), chance.randbytes(4), b"\0" * 8, b"\xff" * 4, b"\0\0\0\x80"]
+            )
             position = chance.randrange(len(content) - len(patch))
             content[position : position + len(patch)] = patch
         try:

@@ -35,17 +35,23 @@ def line_with(text, part):
 
 
 def test_qnn_time_reads_in_microseconds(cli):
-    assert line_with(cli("profile", "--etdump", QNN).stdout, "QNN (execute) time").endswith(" 33,106 µs")
+    assert line_with(cli("profile", "--etdump", QNN).stdout, "QNN (execute) time").endswith(
+        " 33,106 µs"
+    )
 
 
 def test_json_has_the_promised_fields_on_every_event(cli):
     (profile,) = cli.json("profile", "--etdump", A53)["profiles"]
     assert (profile["model"], profile["device"]) == (A53.name, "")
-    assert all({"name", "median", "unit", "kleidiai"} <= event.keys() for event in profile["events"])
+    assert all(
+        {"name", "median", "unit", "kleidiai"} <= event.keys() for event in profile["events"]
+    )
 
 
 def test_dumps_are_compared_operator_by_operator(cli, project):
-    lines = cli("profile", "--etdump", A53, "--etdump", N1, "--html", "out/r.html").stdout.splitlines()
+    lines = cli(
+        "profile", "--etdump", A53, "--etdump", N1, "--html", "out/r.html"
+    ).stdout.splitlines()
     plain, kleidi = [line for line in lines if line.startswith("Fully Connected")]
     assert lines.index(kleidi) == lines.index(plain) + 1
     assert "QD8" in plain and A53.name in plain and plain.endswith("no")
@@ -61,15 +67,26 @@ def test_names_stay_text_everywhere(cli, project):
     assert "\x1b" not in printed and "<script>" in printed
     page = Page(project / "r.html")
     assert name in page.text and "<object>.etdump" in page.text
-    assert not page.tags & {"script", "img", "object", "link"} and not page.attributes & {"src", "onerror"}
+    assert not page.tags & {"script", "img", "object", "link"} and not page.attributes & {
+        "src",
+        "onerror",
+    }
     assert next(csv.DictReader((project / "r.csv").open()))["name"] == f"'{name}"
-    assert name in [entry["name"] for entry in json.loads((project / "r.json").read_text())["traceEvents"]]
+    assert name in [
+        entry["name"] for entry in json.loads((project / "r.json").read_text())["traceEvents"]
+    ]
 
 
 def test_csv_has_a_row_for_each_event(cli, project):
     cli("profile", "--etdump", N1, "--csv", "r.csv")
     rows = {row["kind"]: row for row in csv.DictReader((project / "r.csv").open())}
-    wanted = {"median": "535.0", "min": "363.0", "max": "707.0", "first warm-up": "5341.0", "kleidiai": "True"}
+    wanted = {
+        "median": "535.0",
+        "min": "363.0",
+        "max": "707.0",
+        "first warm-up": "5341.0",
+        "kleidiai": "True",
+    }
     assert wanted.items() <= rows["operator"].items()
 
 
@@ -77,24 +94,33 @@ def test_the_trace_nests_its_slices_and_draws_qnn_values_as_counters(cli, projec
     cli("profile", "--etdump", N1, "--etdump", QNN, "--trace", "r.json")
     entries = json.loads((project / "r.json").read_text())["traceEvents"]
     slices = [
-        (entry["ts"], entry["ts"] + entry["dur"]) for entry in entries if entry["ph"] == "X" and entry["pid"] == 1
+        (entry["ts"], entry["ts"] + entry["dur"])
+        for entry in entries
+        if entry["ph"] == "X" and entry["pid"] == 1
     ]
     assert len(slices) == 11
     assert all(b <= c or d <= a or a <= c <= d <= b for (a, b), (c, d) in combinations(slices, 2))
-    assert [entry["args"] for entry in entries if entry["name"].startswith("QNN (execute)")] == [{"us": 33106}]
+    assert [entry["args"] for entry in entries if entry["name"].startswith("QNN (execute)")] == [
+        {"us": 33106}
+    ]
 
 
 def test_a_long_table_keeps_the_slowest_operators(cli, project):
     (project / "long.etdump").write_bytes(dump(run(*range(1, 601))))
     printed = cli("profile", "--etdump", "long.etdump", "--top", "2", "--html", "r.html").stdout
-    assert [line.split()[1] for line in printed.splitlines() if line.startswith("op ")] == ["@599", "@598"]
+    assert [line.split()[1] for line in printed.splitlines() if line.startswith("op ")] == [
+        "@599",
+        "@598",
+    ]
     assert "and 598 more" in printed and "100 more" in Page(project / "r.html").text
 
 
 @pytest.mark.parametrize(("emulated", "speedup"), [(False, 4), (True, None)])
 def test_only_real_devices_get_a_ratio(emulated, speedup):
     profiles = [
-        Profile(model="m", device=device, emulated=emulated, events=[summarize("all", "run", [time])])
+        Profile(
+            model="m", device=device, emulated=emulated, events=[summarize("all", "run", [time])]
+        )
         for device, time in (("a", 8), ("b", 2))
     ]
     (section,) = comparison.sections(profiles)
@@ -103,5 +129,7 @@ def test_only_real_devices_get_a_ratio(emulated, speedup):
 
 def test_bad_dumps_are_explained(cli, project):
     (project / "cut.etdump").write_bytes(N1.read_bytes()[:500])
-    assert "it has 500 of its 1,064 bytes" in cli("profile", "--etdump", "cut.etdump", status=1).stderr
+    assert (
+        "it has 500 of its 1,064 bytes" in cli("profile", "--etdump", "cut.etdump", status=1).stderr
+    )
     assert "cannot read gone.etdump" in cli("profile", "--etdump", "gone.etdump", status=2).stderr

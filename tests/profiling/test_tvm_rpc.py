@@ -26,13 +26,16 @@ def example_modules(monkeypatch):
 
 def example(cli, script, *arguments, **options):
     command = [sys.executable, EXAMPLES / script, *arguments]
-    return subprocess.run(command, cwd=cli.cwd, env=cli.environment, text=True, **{"check": True} | options)
+    return subprocess.run(
+        command, cwd=cli.cwd, env=cli.environment, text=True, **{"check": True} | options
+    )
 
 
 @pytest.fixture
 def server(tmp_path):
     tree = support.write(
-        tmp_path / "tree", {"bin/rpc": f'#!/bin/sh\nexec {sys.executable} -m tvm.exec.rpc_server "$@"\n'}
+        tmp_path / "tree",
+        {"bin/rpc": f'#!/bin/sh\nexec {sys.executable} -m tvm.exec.rpc_server "$@"\n'},
     )
     how = Profile("tvm-rpc", ["bin/rpc", "--host=127.0.0.1", "--port=$(port)", "--port-end=65535"])
     return support.make_bundle(tree, tmp_path, platform="linux-x86_64", profile=how)
@@ -45,8 +48,12 @@ def pool(tmp_path):
     import pooling
     import tvm
 
-    compiled = export.compile_for_cpu(pooling.model(tvm.relax.op.nn.max_pool2d), tvm.target.Target("llvm"))
-    compiled.export_library(str(tmp_path / "a pool.so"), cc=str(rigs.compiler("linux-x86_64", "g++")))
+    compiled = export.compile_for_cpu(
+        pooling.model(tvm.relax.op.nn.max_pool2d), tvm.target.Target("llvm")
+    )
+    compiled.export_library(
+        str(tmp_path / "a pool.so"), cc=str(rigs.compiler("linux-x86_64", "g++"))
+    )
     return tmp_path / "a pool.so"
 
 
@@ -84,7 +91,9 @@ def test_a_bad_sample_is_explained(context, server, tmp_path, write, said):
 
 
 def test_the_adreno_target_says_what_it_needs(cli):
-    done = example(cli, "network.py", "resnet-18", "--target", "adreno-clml", check=False, capture_output=True)
+    done = example(
+        cli, "network.py", "resnet-18", "--target", "adreno-clml", check=False, capture_output=True
+    )
     assert done.returncode == 1 and "USE_CLML" in done.stderr
 
 
@@ -115,7 +124,9 @@ def test_each_network_has_its_published_size_and_runs(name, millions):
             return super()._weights(shape, *arguments, **options)
 
     shape, counting = network.input_shape(name), Counting("float32")
-    scores = export.run_here(counting.model(network.NETWORKS[name], shape), numpy.ones(shape, "float32"))
+    scores = export.run_here(
+        counting.model(network.NETWORKS[name], shape), numpy.ones(shape, "float32")
+    )
     assert counting.count == pytest.approx(millions * 1e6, rel=0.005)
     assert scores.shape == (1, 1000) and 0.01 < abs(scores).max() < 1000
 
@@ -126,7 +137,9 @@ def tvm_runtime(tmp_path_factory):
     cli = support.Cli(tmp_path_factory.mktemp("tvm"), support.SHARED_STORE)
     if given := os.environ.get("BUILDCTL_TEST_TVM_BUNDLE"):
         return given
-    return cli.build("tvm-runtime", "--arch", "aarch64", f"--source=tvm={packed(tvm_source())}")["path"]
+    return cli.build("tvm-runtime", "--arch", "aarch64", f"--source=tvm={packed(tvm_source())}")[
+        "path"
+    ]
 
 
 @pytest.mark.slow
@@ -135,17 +148,35 @@ def test_the_examples_are_right_on_the_tvm_runtime_bundle_under_qemu(cli, tvm_ru
     example(cli, "network.py", "squeezenet-1.1")
     models = sorted((cli.cwd / "models").glob("*.so"))
     profiles = cli.json("profile", tvm_runtime, *models, "--runs", "1", "--warmup", "0")["profiles"]
-    assert [found["model"] for found in profiles] == ["avg_pool.so", "max_pool.so", "squeezenet-1.1-fp32.so"]
-    assert all(found["device"] == "qemu:cortex-a53" and found["events"][0]["median"] > 0 for found in profiles)
-    assert "timed out after 2 s" in cli("profile", tvm_runtime, models[2], "--timeout", "2", status=1).stderr
+    assert [found["model"] for found in profiles] == [
+        "avg_pool.so",
+        "max_pool.so",
+        "squeezenet-1.1-fp32.so",
+    ]
+    assert all(
+        found["device"] == "qemu:cortex-a53" and found["events"][0]["median"] > 0
+        for found in profiles
+    )
+    assert (
+        "timed out after 2 s"
+        in cli("profile", tvm_runtime, models[2], "--timeout", "2", status=1).stderr
+    )
 
 
 @pytest.mark.slow
 def test_the_guide(project):
     (project / "examples").symlink_to(EXAMPLES.parent)
-    swap = {"pip install": "#", "build tvm-runtime": f"build tvm-runtime --source tvm={tvm_source()}"}
-    said = manual.follow(support.Cli(project, support.SHARED_STORE), "docs/tvm.md", ("pip ", "python "), swap)
-    assert all(f"profiling {model}.so on qemu" in said for model in ("max_pool", "avg_pool", "squeezenet-1.1-fp16"))
+    swap = {
+        "pip install": "#",
+        "build tvm-runtime": f"build tvm-runtime --source tvm={tvm_source()}",
+    }
+    said = manual.follow(
+        support.Cli(project, support.SHARED_STORE), "docs/tvm.md", ("pip ", "python "), swap
+    )
+    assert all(
+        f"profiling {model}.so on qemu" in said
+        for model in ("max_pool", "avg_pool", "squeezenet-1.1-fp16")
+    )
 
 
 @pytest.mark.slow

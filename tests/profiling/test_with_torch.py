@@ -56,9 +56,21 @@ def test_the_example_reaches_kleidiai_in_every_precision(python, cli, project, e
     subprocess.run([python, EXAMPLE / "export.py"], cwd=project, check=True)
     models = sorted(path.name for path in project.glob("models/*.pte"))
     cpus = "cortex-a53", "neoverse-n1", "neoverse-v1", "max"
-    options = [word for cpu in cpus for word in ("--on", f"qemu:{cpu}")] + ["--runs", "1", "--warmup", "0"]
-    profiles = cli.json("profile", executorch_bundle, *models, *options, cwd=project / "models")["profiles"]
-    served = [profile for profile in profiles if any(event["kleidiai"] for event in profile["events"])]
-    found = [[profile["model"] for profile in served if profile["device"] == f"qemu:{cpu}"] for cpu in cpus]
+    options = [word for cpu in cpus for word in ("--on", f"qemu:{cpu}")] + [
+        "--runs",
+        "1",
+        "--warmup",
+        "0",
+    ]
+    profiles = cli.json("profile", executorch_bundle, *models, *options, cwd=project / "models")[
+        "profiles"
+    ]
+    served = [
+        profile for profile in profiles if any(event["kleidiai"] for event in profile["events"])
+    ]
+    found = [
+        [profile["model"] for profile in served if profile["device"] == f"qemu:{cpu}"]
+        for cpu in cpus
+    ]
     dynamic = ["fc_qb4w.pte", "fc_qc4w.pte", "fc_qd8.pte"]
     assert len(models) == 12 and found == [[], dynamic, dynamic, models]

@@ -28,18 +28,50 @@ def test_the_kernel_changes_between_two_cpus(cli, project, executorch_bundle):
 def test_inputs_runs_and_kept_dumps(cli, project, executorch_bundle):
     model = shutil.copyfile(MODELS / "bmm_f32.pte", project / "my, é $(etdump).pte")
     left = shutil.copyfile(MODELS / "bmm_f32.in0.bin", project / "a, b.bin")
-    options = "--on", "qemu", "--input", left, "--input", left, "--runs", "4", "--warmup", "2", "--threads", "1"
-    (found,) = cli.json("profile", executorch_bundle, model.name, *options, "--keep", "dumps")["profiles"]
-    assert (found["model"], found["device"], found["emulated"]) == (model.name, "qemu:cortex-a53", True)
+    options = (
+        "--on",
+        "qemu",
+        "--input",
+        left,
+        "--input",
+        left,
+        "--runs",
+        "4",
+        "--warmup",
+        "2",
+        "--threads",
+        "1",
+    )
+    (found,) = cli.json("profile", executorch_bundle, model.name, *options, "--keep", "dumps")[
+        "profiles"
+    ]
+    assert (found["model"], found["device"], found["emulated"]) == (
+        model.name,
+        "qemu:cortex-a53",
+        True,
+    )
     (whole,) = [event for event in found["events"] if event["kind"] == "run"]
     assert (len(whole["warmup"]), len(whole["samples"])) == (2, 4)
     (kept,) = (project / "dumps").iterdir()
-    assert cli.json("profile", "--etdump", kept, "--warmup", "2")["profiles"][0]["events"] == found["events"]
+    assert (
+        cli.json("profile", "--etdump", kept, "--warmup", "2")["profiles"][0]["events"]
+        == found["events"]
+    )
 
 
 def test_bundles_and_models_side_by_side(cli, project, executorch_bundle):
     other = shutil.copyfile(executorch_bundle, project / "patched.tar.zst")
-    arguments = executorch_bundle, MODEL, MODELS / "mlp_portable.pte", "--against", other, "--on", "qemu", "--runs", "2"
+    arguments = (
+        executorch_bundle,
+        MODEL,
+        MODELS / "mlp_portable.pte",
+        "--against",
+        other,
+        "--on",
+        "qemu",
+        "--runs",
+        "2",
+    )
     header, first, second = cli("profile", *arguments).stdout.split("\n\n")[-2].splitlines()
     assert "executorch-1.6.0-linux-aarch64" in header and "patched" in header
     assert [(line.split()[0], line.count("µs")) for line in (first, second)] == [
@@ -49,7 +81,9 @@ def test_bundles_and_models_side_by_side(cli, project, executorch_bundle):
 
 
 def test_the_runners_own_error_is_shown(cli, executorch_bundle):
-    error = cli("profile", executorch_bundle, MODELS / "index.json", "--on", "qemu", status=1).stderr
+    error = cli(
+        "profile", executorch_bundle, MODELS / "index.json", "--on", "qemu", status=1
+    ).stderr
     assert "is not an ExecuTorch .pte file" in error
 
 
@@ -68,11 +102,19 @@ def scripted(tmp_path):
 def test_flags_come_from_the_recipe(scripted, context, tmp_path):
     sample = support.DATA / "etdump/qnn_htp_emulator_int8.etdump"
     script = f'echo "$@" $(cat inputs.txt) > "{tmp_path}/seen"; cp "{sample}" "$1"'
-    bundle = scripted(script, "$(etdump)", "--iteration=$(iterations)", "--list=$(input-list)", "--cpus=$(threads)")
+    bundle = scripted(
+        script,
+        "$(etdump)",
+        "--iteration=$(iterations)",
+        "--list=$(input-list)",
+        "--cpus=$(threads)",
+    )
     (found,) = profile(bundle, [MODEL], inputs=[MODEL, MODEL], runs=5, context=context)
     seen = (tmp_path / "seen").read_text()
     assert seen == "model.etdump --iteration=8 --list=inputs.txt input-0.bin input-1.bin\n"
-    assert found.emulated is False and "QNN (execute) time" in [event.name for event in found.events]
+    assert found.emulated is False and "QNN (execute) time" in [
+        event.name for event in found.events
+    ]
 
 
 @pytest.mark.parametrize(

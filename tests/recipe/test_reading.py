@@ -43,7 +43,11 @@ def resolve(folder, content, platform="linux-aarch64", name="recipe.yaml", **opt
 def test_scalars_keep_their_text(tmp_path):
     recipe = resolve(tmp_path, CLEAN).recipe
     assert (recipe.version, recipe.sources["demo"].commit) == ("2.30", "0123456")
-    assert recipe.cmake.defines == {"BUILD_TESTING": "OFF", "LOGGING": "false", "KEPT": "${CMAKE_SOURCE_DIR}"}
+    assert recipe.cmake.defines == {
+        "BUILD_TESTING": "OFF",
+        "LOGGING": "false",
+        "KEPT": "${CMAKE_SOURCE_DIR}",
+    }
 
 
 @pytest.mark.parametrize(
@@ -60,12 +64,26 @@ def test_scalars_keep_their_text(tmp_path):
         CLEAN.replace("install: true", "install: TRUE")
         .replace("[runner]", "runner")
         .replace("[fix.patch]", "fix.patch"),
-        "x-common: &common {BUILD_TESTING: OFF}\n" + CLEAN.replace("BUILD_TESTING: OFF", "<<: *common"),
+        "x-common: &common {BUILD_TESTING: OFF}\n"
+        + CLEAN.replace("BUILD_TESTING: OFF", "<<: *common"),
     ],
-    ids=["bom", "crlf", "cr", "utf16", "utf16be", "no-newline", "spaces", "yes", "single-values", "anchors"],
+    ids=[
+        "bom",
+        "crlf",
+        "cr",
+        "utf16",
+        "utf16be",
+        "no-newline",
+        "spaces",
+        "yes",
+        "single-values",
+        "anchors",
+    ],
 )
 def test_a_file_as_people_save_it_works_like_a_clean_one(tmp_path, saved):
-    assert documents.compact(resolve(tmp_path, saved).recipe) == documents.compact(resolve(tmp_path, CLEAN).recipe)
+    assert documents.compact(resolve(tmp_path, saved).recipe) == documents.compact(
+        resolve(tmp_path, CLEAN).recipe
+    )
 
 
 def test_yml_is_found_too(tmp_path):
@@ -90,7 +108,12 @@ def test_yml_is_found_too(tmp_path):
         ("install: true", "install: maybe", 11, "true or false"),
         ("$(options.logging)", "$(options.loging)", 14, "did you mean `options.logging`?"),
         ("name: demo", "name: ../demo", 2, "must be text of the form"),
-        ("git: https://example.com/demo.git, commit: 0123456", f"url: 'http://[', sha256: {'a' * 64}", 8, "no address"),
+        (
+            "git: https://example.com/demo.git, commit: 0123456",
+            f"url: 'http://[', sha256: {'a' * 64}",
+            8,
+            "no address",
+        ),
         ("commit: 0123456, ", "", 8, "no `tag` or `commit`"),
         ("commit: 0123456", "url: https://example.com/a.tgz", 8, "exactly one of"),
         ("  install: true", '  flags: ["-DA=1;2"]', 11, "cannot pass on a flag"),
@@ -113,25 +136,38 @@ BLOCKS = [
 
 
 def test_the_order_of_when_blocks_does_not_matter(tmp_path):
-    one, other = (resolve(tmp_path, CLEAN + "when:\n" + "".join(b), logging="on") for b in (BLOCKS, BLOCKS[::-1]))
+    one, other = (
+        resolve(tmp_path, CLEAN + "when:\n" + "".join(b), logging="on")
+        for b in (BLOCKS, BLOCKS[::-1])
+    )
     assert one.recipe == other.recipe and one.variant == "logging"
-    assert sorted(one.recipe.cmake.flags) == ["-DLINUX", "-DLOUD"] and one.recipe.cmake.defines["BUILD_TESTING"] == "ON"
+    assert (
+        sorted(one.recipe.cmake.flags) == ["-DLINUX", "-DLOUD"]
+        and one.recipe.cmake.defines["BUILD_TESTING"] == "ON"
+    )
 
 
 def test_when_blocks_that_disagree_are_an_error(tmp_path):
     with pytest.raises(UsageError, match="disagree on `BUILD_TESTING`"):
-        resolve(tmp_path, f"{CLEAN}when:\n{BLOCKS[0]}  - {{match: {{}}, cmake: {{defines: {{BUILD_TESTING: NO}}}}}}\n")
+        resolve(
+            tmp_path,
+            f"{CLEAN}when:\n{BLOCKS[0]}  - {{match: {{}}, cmake: {{defines: {{BUILD_TESTING: NO}}}}}}\n",
+        )
 
 
 def test_values_that_would_share_a_name_get_different_ones(tmp_path):
     text = CLEAN.replace("{default: false}", "{default: plain}")
-    names = {resolve(tmp_path, text, logging=value).variant for value in ("plain", "a b", "a/b", "a_b")}
+    names = {
+        resolve(tmp_path, text, logging=value).variant for value in ("plain", "a b", "a/b", "a_b")
+    }
     assert len(names) == 4 and not set("".join(names)) & set(" /")
     with pytest.raises(UsageError, match="cannot hold"):
         resolve(tmp_path, text, logging="$(sources.demo)")
 
 
-LAUGHS = "x-0: &a0 [x]\n" + "".join(f"x-{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+LAUGHS = "x-0: &a0 [x]\n" + "".join(
+    f"x-{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
 
 
 @pytest.mark.parametrize(
@@ -150,15 +186,25 @@ def test_past_a_limit_a_file_is_refused_in_little_memory_and_time(cli, project, 
 
     (project / "recipe.yaml").write_text(content)
     done = subprocess.run(
-        cli.command("build", "."), cwd=project, env=cli.environment, capture_output=True, preexec_fn=cap
+        cli.command("build", "."),
+        cwd=project,
+        env=cli.environment,
+        capture_output=True,
+        preexec_fn=cap,
     )
     assert done.returncode == 2 and says in done.stderr.decode()
 
 
-PIECES = st.sampled_from([*"\n :[]{},&*-?!|>#'\"\t\0~", "$(", "<<", "when", "match", "stages", "\xff", "1e999"])
+PIECES = st.sampled_from(
+    [*"\n :[]{},&*-?!|>#'\"\t\0~", "$(", "<<", "when", "match", "stages", "\xff", "1e999"]
+)
 
 
-@given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), PIECES), min_size=1, max_size=4))
+@given(
+    st.lists(
+        st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 12), PIECES), min_size=1, max_size=4
+    )
+)
 def test_no_damage_to_a_recipe_is_anything_but_a_usage_error(tmp_path_factory, edits):
     text = CLEAN
     for start, length, piece in edits:
@@ -171,7 +217,11 @@ def test_no_damage_to_a_recipe_is_anything_but_a_usage_error(tmp_path_factory, e
 
 @pytest.mark.parametrize(
     ("kind", "pattern"),
-    [("recipe", "recipes/*/recipe.yaml"), ("platform", "toolchains/*.yaml"), ("sdk", "toolchains/sdks/*.yaml")],
+    [
+        ("recipe", "recipes/*/recipe.yaml"),
+        ("platform", "toolchains/*.yaml"),
+        ("sdk", "toolchains/sdks/*.yaml"),
+    ],
 )
 def test_the_json_schema_accepts_the_built_in_files_and_no_misspelt_key(kind, pattern):
     validator = jsonschema.Draft202012Validator(schema.json_schema(kind))

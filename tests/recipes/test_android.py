@@ -49,7 +49,9 @@ def android(folder):
 
 
 @pytest.mark.parametrize("release", [26, 27, 28, pytest.param(29, marks=pytest.mark.slow)])
-def test_every_ndk_gives_16_kb_pages_and_a_cxx_runtime_that_has_them(cli, project, tmp_path, release):
+def test_every_ndk_gives_16_kb_pages_and_a_cxx_runtime_that_has_them(
+    cli, project, tmp_path, release
+):
     support.write(project, APP)
     bundle = cli.build(*android(ndk.make(tmp_path / "ndk", release)))
     libraries = ["lib/libcore.so"] if release == 26 else ["lib/libc++_shared.so", "lib/libcore.so"]
@@ -67,7 +69,9 @@ def test_the_ndk_counts_by_content_and_not_by_place(cli, project, tmp_path):
     assert builds.names(first, "lib") == []
 
     moved = (tmp_path / "ndk").rename(tmp_path / "Android Studio ünd so")
-    assert cli.build(".", "--os", "android", env={"ANDROID_NDK_HOME": str(moved)}) == first | {"cached": True}
+    assert cli.build(".", "--os", "android", env={"ANDROID_NDK_HOME": str(moved)}) == first | {
+        "cached": True
+    }
     elsewhere = support.Cli(project, support.new_store(tmp_path / "other store"))
     assert elsewhere.build(*android(moved)) == first
 
@@ -105,13 +109,17 @@ def test_the_ndk_is_downloaded_once_its_licence_is_accepted(cli, project, tmp_pa
     ndk.make(tmp_path / "packed/android-ndk-r28c")
     archive = shutil.make_archive(tmp_path / "served/ndk", "zip", tmp_path / "packed")
     with support.serving(tmp_path / "served") as address:
-        description = yaml.safe_load((support.ROOT / "toolchains/sdks/ndk.yaml").read_text()) | {"folders": []}
+        description = yaml.safe_load((support.ROOT / "toolchains/sdks/ndk.yaml").read_text()) | {
+            "folders": []
+        }
         download = description["downloads"]["x86_64"] | {
             "url": f"{address}/ndk.zip",
             "sha256": digests.of_file(archive),
         }
         description["downloads"] = {os.uname().machine: download}
-        support.write(project, support.HELLO | {"toolchains/sdks/ndk.yaml": yaml.safe_dump(description)})
+        support.write(
+            project, support.HELLO | {"toolchains/sdks/ndk.yaml": yaml.safe_dump(description)}
+        )
         assert "--accept-license ndk" in cli("build", ".", "--os", "android", status=3).stderr
         bundle = cli.build(".", "--os", "android", "--accept-license", "ndk")
     assert cli.build(".", "--os", "android", "--offline") == bundle | {"cached": True}
@@ -120,9 +128,15 @@ def test_the_ndk_is_downloaded_once_its_licence_is_accepted(cli, project, tmp_pa
 @pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["xnnpack", "tvm-runtime"])
 def test_real_sources_compile_for_android_and_pass_the_audit(cli, tmp_path, recipe):
-    sources = upstream_sources.xnnpack_sources() if recipe == "xnnpack" else {"tvm": upstream_sources.tvm_source()}
+    sources = (
+        upstream_sources.xnnpack_sources()
+        if recipe == "xnnpack"
+        else {"tvm": upstream_sources.tvm_source()}
+    )
     folder = ndk.furnish(ndk.make(tmp_path / "ndk"))
-    bundle = cli.build(recipe, "--os", "android", "--sdk", f"ndk={folder}", *upstream_sources.arguments(sources))
+    bundle = cli.build(
+        recipe, "--os", "android", "--sdk", f"ndk={folder}", *upstream_sources.arguments(sources)
+    )
     (program,) = builds.names(bundle, "bin")
     assert builds.page_size(builds.unpack(bundle) / program) == 16384
 
@@ -188,4 +202,6 @@ def test_conan_dependencies_get_the_same_api_level_pages_and_ndk(cli, project, t
     assert ("lib/libc++_shared.so" in builds.names(bundle, "lib")) == (release > 26)
 
     builds.edit(folder / ndk.INCLUDE / "stdio.h", '"hello"', '"howdy"')
-    assert b"howdy" in (builds.unpack(cli.build(*android(folder))) / "lib/libgreeting.so").read_bytes()
+    assert (
+        b"howdy" in (builds.unpack(cli.build(*android(folder))) / "lib/libgreeting.so").read_bytes()
+    )

@@ -30,7 +30,9 @@ def unpacked(executorch_bundle, tmp_path_factory):
 def runner(unpacked, context, project):
     def run(*arguments, on="qemu:cortex-a53", bundle=unpacked, status=0):
         with connect(context, bundles.unpacked(context, bundle), on) as device:
-            outcome = device.run(["executor_runner", *map(str, arguments)], folder=project, timeout=120)
+            outcome = device.run(
+                ["executor_runner", *map(str, arguments)], folder=project, timeout=120
+            )
         assert outcome.status == status, outcome.stderr
         return outcome
 
@@ -53,7 +55,9 @@ def assert_gives_pytorchs_outputs(runner, folder, name, **where):
         numpy.testing.assert_allclose(found, wanted, rtol=0, atol=model["atol"], err_msg=name)
 
 
-@pytest.mark.parametrize(("cpu", "packed"), [("cortex-a53", "QD8"), ("neoverse-n1", "QP8"), ("max", "QP8")])
+@pytest.mark.parametrize(
+    ("cpu", "packed"), [("cortex-a53", "QD8"), ("neoverse-n1", "QP8"), ("max", "QP8")]
+)
 def test_every_model_gives_pytorchs_outputs(runner, project, cpu, packed):
     assert len(INDEX) == 10
     for name in INDEX:
@@ -65,7 +69,9 @@ def test_every_model_gives_pytorchs_outputs(runner, project, cpu, packed):
 
 def test_it_builds_for_x86_64_too(runner, project):
     support.require(conda.HOST == "x86_64", "needs an x86-64 machine")
-    bundle = support.Cli(project, support.SHARED_STORE).build("executorch", "--arch", "x86_64")["path"]
+    bundle = support.Cli(project, support.SHARED_STORE).build("executorch", "--arch", "x86_64")[
+        "path"
+    ]
     for name in INDEX:
         assert_gives_pytorchs_outputs(runner, project, name, on="local", bundle=bundle)
 
@@ -93,8 +99,13 @@ def test_inputs_and_outputs_of_every_dtype(runner, project):
 def test_inputs_are_ones_by_default_and_outputs_are_printed(runner):
     summary = runner("--model_path", OWN / "dtypes.pte").stdout.splitlines()
     assert summary[0] == "OutputX 0: tensor(sizes=[3], [false, false, false])"
-    assert summary[1:] == [f"OutputX {index}: tensor(sizes=[3], [2, 2, 2])" for index in range(1, 9)]
-    assert "Output[2][1]: (half) 2.000000\n" in runner("--model_path", OWN / "dtypes.pte", "--print_all_output").stdout
+    assert summary[1:] == [
+        f"OutputX {index}: tensor(sizes=[3], [2, 2, 2])" for index in range(1, 9)
+    ]
+    assert (
+        "Output[2][1]: (half) 2.000000\n"
+        in runner("--model_path", OWN / "dtypes.pte", "--print_all_output").stdout
+    )
     assert runner("--model_path", MODELS / "fc_f32.pte").stdout.split(", ").index("...") == 102
 
 
@@ -119,10 +130,16 @@ def test_other_kinds_of_model(runner, project, arguments, printed):
         (["--model_path=gone.pte"], "cannot read the model gone.pte: No such file"),
         (["--model_path=input.bin"], "the model input.bin is not an ExecuTorch .pte file"),
         (["--model_path=cut.pte"], "cannot load cut.pte: the file is damaged or cut short"),
-        (["--model_path=backend.pte"], "was exported for UnknownBackend, which this runner does not have"),
+        (
+            ["--model_path=backend.pte"],
+            "was exported for UnknownBackend, which this runner does not have",
+        ),
         (["--model_path=operator.pte"], "aten::tanx"),
         (["--model_path", OWN / "apart.pte"], "name their .ptd file with --data_path"),
-        (["--inputs=input.bin,input.bin"], "input.bin has 5 bytes, but input 0 is Float[2, 32, 32], which takes 8192"),
+        (
+            ["--inputs=input.bin,input.bin"],
+            "input.bin has 5 bytes, but input 0 is Float[2, 32, 32], which takes 8192",
+        ),
         (["--inputs=input.bin"], "--inputs names 1 file(s), but the model takes 2 tensor(s)"),
         (["--inputs=gone.bin,gone.bin"], "cannot read the input gone.bin"),
         (["--method_name=backward"], "has no method `backward`; it has: forward"),
@@ -136,7 +153,9 @@ def test_errors_name_their_cause(runner, project, arguments, message):
         "input.bin": b"hello",
         "cut.pte": model[:1000],
         "backend.pte": model.replace(b"XnnpackBackend", b"UnknownBackend"),
-        "operator.pte": (MODELS / "mlp_portable.pte").read_bytes().replace(b"aten::tanh", b"aten::tanx"),
+        "operator.pte": (MODELS / "mlp_portable.pte")
+        .read_bytes()
+        .replace(b"aten::tanh", b"aten::tanx"),
     }
     support.write(project, broken)
     assert message in runner(*arguments, status=1).stderr

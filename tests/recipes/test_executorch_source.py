@@ -35,10 +35,14 @@ def test_from_git_and_offline_after_fetch(cli, recipe, checkout, tmp_path):
     cli("fetch", "executorch-source", "--arch", "aarch64")
     for folder in (checkout, tmp_path / "origins", tmp_path / "served", tmp_path / "wheels"):
         shutil.rmtree(folder)
-    bundle = cli.build("executorch-source", "--arch", "aarch64", "--offline", env={"CC": "false", "CXX": "false"})
+    bundle = cli.build(
+        "executorch-source", "--arch", "aarch64", "--offline", env={"CC": "false", "CXX": "false"}
+    )
 
     printed = cli("run", bundle["path"], "--", "bin/executor_runner").stdout
-    assert printed == "executor_runner: schema by flatcc, 2 kernels, flatcc\nETDump written to file\n"
+    assert (
+        printed == "executor_runner: schema by flatcc, 2 kernels, flatcc\nETDump written to file\n"
+    )
     assert "lib/libkleidiai.a" in builds.names(bundle, "lib")
     assert builds.manifest(bundle)["build"]["recipe"]["profile"]["kind"] == "etdump"
 
@@ -58,11 +62,18 @@ def test_for_android_from_a_checkout_which_is_left_untouched(cli, recipe, checko
     ("old", "new", "complaint"),
     [
         ("$<LINK_LIBRARY:WHOLE_ARCHIVE,xnnpack_backend>", "xnnpack_backend", "XnnpackBackend"),
-        pytest.param("PRIVATE ET_EVENT_TRACER_ENABLED", "PRIVATE RENAMED", "ETDump written", marks=pytest.mark.slow),
+        pytest.param(
+            "PRIVATE ET_EVENT_TRACER_ENABLED",
+            "PRIVATE RENAMED",
+            "ETDump written",
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["backend dropped by the linker", "tracer compiled out"],
 )
-def test_a_feature_that_is_silently_lost_fails_the_build(cli, recipe, checkout, old, new, complaint):
+def test_a_feature_that_is_silently_lost_fails_the_build(
+    cli, recipe, checkout, old, new, complaint
+):
     builds.edit(checkout / "CMakeLists.txt", old, new)
     arguments = ("executorch-source", "--arch", "x86_64", "--source", f"executorch={checkout}")
     assert complaint in cli("build", *arguments, status=1).stderr
@@ -70,5 +81,9 @@ def test_a_feature_that_is_silently_lost_fails_the_build(cli, recipe, checkout, 
 
 @pytest.mark.slow
 def test_the_built_in_recipe_with_the_real_torchgen(cli, checkout):
-    bundle = cli.build("executorch-source", "--arch", "aarch64", "--source", f"executorch={checkout}")
-    assert re.search(r" \d{4} kernels", cli("run", bundle["path"], "--", "bin/executor_runner").stdout)
+    bundle = cli.build(
+        "executorch-source", "--arch", "aarch64", "--source", f"executorch={checkout}"
+    )
+    assert re.search(
+        r" \d{4} kernels", cli("run", bundle["path"], "--", "bin/executor_runner").stdout
+    )

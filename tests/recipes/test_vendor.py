@@ -29,16 +29,28 @@ def stored(store):
 
 
 class TestWhatIsMissing:
-    def test_every_sdk_is_named_at_once_before_anything_is_fetched(self, cli, project, store, tmp_path):
+    def test_every_sdk_is_named_at_once_before_anything_is_fetched(
+        self, cli, project, store, tmp_path
+    ):
         nowhere = {name: str(tmp_path / "nowhere") for name in ("ANDROID_NDK_HOME", "QNN_SDK_ROOT")}
-        error = cli("build", "executorch-qnn", "tvm-clml", "-o", "soc=SM8650", status=3, env=nowhere).stderr
-        for text in ("ANDROID_NDK_HOME", "QNN_SDK_ROOT", "ADRENO_OPENCL", "developer.android.com", "qualcomm.com"):
+        error = cli(
+            "build", "executorch-qnn", "tvm-clml", "-o", "soc=SM8650", status=3, env=nowhere
+        ).stderr
+        for text in (
+            "ANDROID_NDK_HOME",
+            "QNN_SDK_ROOT",
+            "ADRENO_OPENCL",
+            "developer.android.com",
+            "qualcomm.com",
+        ):
             assert text in error
         assert error.startswith("error: missing SDKs")
         assert not stored(store)
         assert not list(project.iterdir())
 
-    @pytest.mark.parametrize(("recipe", "choice"), [("executorch-qnn", "SM8650"), ("ascendc-kernels", "Ascend910B1")])
+    @pytest.mark.parametrize(
+        ("recipe", "choice"), [("executorch-qnn", "SM8650"), ("ascendc-kernels", "Ascend910B1")]
+    )
     def test_the_soc_is_never_guessed_and_goes_before_the_sdks(self, cli, store, recipe, choice):
         error = cli("build", recipe, status=2, env={"SOC_VERSION": "Ascend910B1"}).stderr
         assert error.startswith("error: missing option: soc")
@@ -53,7 +65,9 @@ class TestWhatIsMissing:
 
     def test_cann_does_not_cross_compile(self, cli):
         other = {"x86_64": "aarch64", "aarch64": "x86_64"}[HOST]
-        error = cli("build", "ascendc-kernels", "--arch", other, "-o", "soc=Ascend910B1", status=2).stderr
+        error = cli(
+            "build", "ascendc-kernels", "--arch", other, "-o", "soc=Ascend910B1", status=2
+        ).stderr
         assert "CANN cannot cross-compile" in error
 
 
@@ -62,13 +76,24 @@ class TestQnn:
     def arguments(self, project, tmp_path, monkeypatch, with_ndk):
         builds.with_small_torch("executorch-qnn", project, monkeypatch)
         monkeypatch.setenv("QNN_SDK_ROOT", str(vendors.qnn(tmp_path / "qnn")))
-        return "executorch-qnn", *with_ndk, "--source", f"executorch={upstream.executorch(tmp_path / 'checkout')}"
+        return (
+            "executorch-qnn",
+            *with_ndk,
+            "--source",
+            f"executorch={upstream.executorch(tmp_path / 'checkout')}",
+        )
 
-    def test_the_bundle_has_the_socs_libraries_and_follows_the_sdks_content(self, cli, arguments, tmp_path):
+    def test_the_bundle_has_the_socs_libraries_and_follows_the_sdks_content(
+        self, cli, arguments, tmp_path
+    ):
         bundle = cli.build(*arguments, "-o", "soc=SM8650")
         vendor = [f"lib/libQnn{name}.so" for name in ("Htp", "HtpPrepare", "HtpV75Stub", "System")]
         vendor.insert(0, "lib/hexagon/libQnnHtpV75Skel.so")
-        assert builds.names(bundle, "lib") == [*vendor, "lib/libc++_shared.so", "lib/libqnn_executorch_backend.so"]
+        assert builds.names(bundle, "lib") == [
+            *vendor,
+            "lib/libc++_shared.so",
+            "lib/libqnn_executorch_backend.so",
+        ]
         assert builds.manifest(bundle)["restricted"] == vendor
         assert builds.manifest(bundle)["build"]["recipe"]["device"]["soc"] == "SM8650"
         assert "SM8650" in bundle["path"].name
@@ -96,15 +121,21 @@ class TestQnn:
         chosen = {}
         for block in recipe["when"]:
             socs = block["match"]["options.soc"]
-            chosen |= dict.fromkeys([socs] if isinstance(socs, str) else socs, f"V{block['variables']['hexagon']}")
-        assert chosen == {soc: chips.load("hexagon").family(soc) for soc in recipe["options"]["soc"]["values"]}
+            chosen |= dict.fromkeys(
+                [socs] if isinstance(socs, str) else socs, f"V{block['variables']['hexagon']}"
+            )
+        assert chosen == {
+            soc: chips.load("hexagon").family(soc) for soc in recipe["options"]["soc"]["values"]
+        }
 
     def test_the_launcher_sets_both_library_paths(self, tmp_path):
         runner = '#!/bin/sh\nprintf "%s\\n" "$LD_LIBRARY_PATH" "$ADSP_LIBRARY_PATH" "$@"\n'
         bundle = support.write(tmp_path / "a bundle", {"bin/qnn_executor_runner": runner})
         shutil.copy(support.ROOT / "recipes/executorch-qnn/launcher/qnn-run", bundle / "bin")
         environment = {"PATH": os.environ["PATH"], "ADSP_LIBRARY_PATH": "/vendor/dsp"}
-        printed = subprocess.check_output(["sh", "bin/qnn-run", "a b"], cwd=bundle, env=environment, text=True)
+        printed = subprocess.check_output(
+            ["sh", "bin/qnn-run", "a b"], cwd=bundle, env=environment, text=True
+        )
         assert printed.splitlines() == [f"{bundle}/lib", f"{bundle}/lib/hexagon;/vendor/dsp", "a b"]
 
 
@@ -128,16 +159,31 @@ class TestClml:
     @pytest.mark.parametrize(
         ("old", "new", "complaint"),
         [
-            ("bundle:\n", "bundle:\n  lib/libgpu.so: $(sdks.clml)/lib64/libOpenCL.so\n", "libgpu.so"),
-            ("USE_CLML_GRAPH_EXECUTOR: $(sdks.clml)", "USE_CLML_GRAPH_EXECUTOR: OFF", "clQueryMLInterface"),
+            (
+                "bundle:\n",
+                "bundle:\n  lib/libgpu.so: $(sdks.clml)/lib64/libOpenCL.so\n",
+                "libgpu.so",
+            ),
+            (
+                "USE_CLML_GRAPH_EXECUTOR: $(sdks.clml)",
+                "USE_CLML_GRAPH_EXECUTOR: OFF",
+                "clQueryMLInterface",
+            ),
         ],
         ids=["libOpenCL.so under another name", "no executor"],
     )
-    def test_a_changed_recipe_is_caught(self, cli, project, tmp_path, with_ndk, old, new, complaint):
-        recipe = shutil.copytree(support.ROOT / "recipes/tvm-clml", project / "recipes/tvm-clml") / "recipe.yaml"
+    def test_a_changed_recipe_is_caught(
+        self, cli, project, tmp_path, with_ndk, old, new, complaint
+    ):
+        recipe = (
+            shutil.copytree(support.ROOT / "recipes/tvm-clml", project / "recipes/tvm-clml")
+            / "recipe.yaml"
+        )
         builds.edit(recipe, old, new)
         builds.edit(recipe, "EXTERN_CLML_COMPUTE_LIB: $(sdks.clml)/lib64/libOpenCL.so", "")
-        error = cli("build", *self.arguments(with_ndk, vendors.clml(tmp_path / "clml")), status=1).stderr
+        error = cli(
+            "build", *self.arguments(with_ndk, vendors.clml(tmp_path / "clml")), status=1
+        ).stderr
         assert complaint in error
 
 
@@ -151,13 +197,17 @@ class TestAscendC:
         bundle = cli.build(*ascendc(cann))
         assert builds.names(bundle, "lib") == ["lib/libvllm_ascend_kernels.so"]
         assert "Ascend910B1" in bundle["path"].name
-        assert "ascend910b1" in cli("audit", bundle["path"], "--soc", "Ascend310P3", status=1).stdout
+        assert (
+            "ascend910b1" in cli("audit", bundle["path"], "--soc", "Ascend310P3", status=1).stdout
+        )
         device = {"LD_LIBRARY_PATH": str(cann / "lib64")}
         assert "loads" in cli("test", bundle["path"], "--on", "local", env=device).stdout
 
         moved = (tmp_path / "cann").rename(tmp_path / "moved")
         assert cli.build(*ascendc(moved / "latest")) == bundle | {"cached": True}
-        builds.edit(moved / "8.2.RC1/compiler/tikcpp/tikcfw/kernel_operator.h", "#define __global__", "")
+        builds.edit(
+            moved / "8.2.RC1/compiler/tikcpp/tikcfw/kernel_operator.h", "#define __global__", ""
+        )
         assert not cli.build(*ascendc(moved / "latest"))["cached"]
 
     @pytest.mark.parametrize("mode", [pytest.param("sim", marks=pytest.mark.slow), "cpu"])
@@ -169,5 +219,7 @@ class TestAscendC:
 
     @pytest.mark.slow
     def test_vllms_kernels_cannot_be_built_for_the_cpu(self, cli, tmp_path):
-        error = cli("build", *ascendc(vendors.cann(tmp_path / "cann")), "-o", "mode=cpu", status=1).stderr
+        error = cli(
+            "build", *ascendc(vendors.cann(tmp_path / "cann")), "-o", "mode=cpu", status=1
+        ).stderr
         assert "mode=sim" in error

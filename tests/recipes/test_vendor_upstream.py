@@ -36,7 +36,9 @@ def test_it_builds_with_the_real_sdks(cli, sdks, arguments):
 
 @pytest.mark.parametrize("profiling", ["true", "false"])
 def test_executorch_from_source_runs_a_model(cli, profiling):
-    bundle = cli.build("executorch-source", "--arch", "aarch64", "-o", f"profiling={profiling}")["path"]
+    bundle = cli.build("executorch-source", "--arch", "aarch64", "-o", f"profiling={profiling}")[
+        "path"
+    ]
     model = support.DATA / "models/fc_qd8.pte"
     cli("test", bundle, "--given", f"model={model}")
     if profiling == "true":

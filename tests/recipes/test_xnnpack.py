@@ -22,8 +22,16 @@ def fresh(folder):
 
 def public_symbols(bundle, folder):
     archive.unpack(bundle["path"], folder)
-    nm = [support.toolchain() / "bin/aarch64-conda-linux-gnu-nm", "--extern-only", "--defined-only", "--just-symbols"]
-    return {file.name: set(subprocess.check_output([*nm, file], text=True).split()) for file in folder.glob("lib/*.a")}
+    nm = [
+        support.toolchain() / "bin/aarch64-conda-linux-gnu-nm",
+        "--extern-only",
+        "--defined-only",
+        "--just-symbols",
+    ]
+    return {
+        file.name: set(subprocess.check_output([*nm, file], text=True).split())
+        for file in folder.glob("lib/*.a")
+    }
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +45,9 @@ def built(tmp_path_factory):
 @pytest.fixture(scope="module")
 def pinned(tmp_path_factory):
     """With the larger batches of sources that nobody edits."""
-    return build(fresh(tmp_path_factory.mktemp("pinned")), archived(xnnpack_sources()), "--jobs", "2")
+    return build(
+        fresh(tmp_path_factory.mktemp("pinned")), archived(xnnpack_sources()), "--jobs", "2"
+    )
 
 
 @pytest.mark.slow
@@ -50,7 +60,10 @@ def test_its_results_are_right_on_old_and_new_cpus(built, pinned):
 
 @pytest.mark.slow
 def test_archives_give_the_same_bytes_with_one_job(pinned, tmp_path):
-    assert build(fresh(tmp_path), archived(xnnpack_sources()), "--jobs", "1")["sha256"] == pinned["sha256"]
+    assert (
+        build(fresh(tmp_path), archived(xnnpack_sources()), "--jobs", "1")["sha256"]
+        == pinned["sha256"]
+    )
 
 
 @pytest.mark.slow
@@ -66,7 +79,9 @@ def test_it_defines_the_same_symbols_as_a_plain_build(built, pinned, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_edited_kernel_gives_the_bytes_of_another_store_with_one_job_and_no_network(built, tmp_path):
+def test_an_edited_kernel_gives_the_bytes_of_another_store_with_one_job_and_no_network(
+    built, tmp_path
+):
     cli, sources, before = built
     with (sources["xnnpack"] / KERNEL).open("a") as kernel:
         kernel.write("int added(void) { return 1; }\n")

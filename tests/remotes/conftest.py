@@ -21,7 +21,9 @@ from tests.remotes.services import PASSWORD, USER
 def environment(monkeypatch, tmp_path):
     """None of the developer's own credentials; dummy keys, so that no client asks a metadata service; short waits."""
     for name in [
-        name for name in os.environ if name.startswith(("AWS_", "TWINE_", "BUILDCTL_REGISTRY", "BUILDCTL_KEY"))
+        name
+        for name in os.environ
+        if name.startswith(("AWS_", "TWINE_", "BUILDCTL_REGISTRY", "BUILDCTL_KEY"))
     ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", USER)
@@ -30,7 +32,9 @@ def environment(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
     monkeypatch.setenv("BUILDCTL_HOME", str(tmp_path / "store"))
     monkeypatch.setattr(oci, "_SETTLE", 0)
-    monkeypatch.setattr(http, "time", SimpleNamespace(sleep=lambda seconds: time.sleep(seconds / 100)))
+    monkeypatch.setattr(
+        http, "time", SimpleNamespace(sleep=lambda seconds: time.sleep(seconds / 100))
+    )
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +65,11 @@ class Place:
             store = S3Store.from_url(self.url, client_options={"allow_http": True})
             store.put(blob_path, services.flipped(bytes(store.get(blob_path).bytes())))
         else:
-            path = Path(self.url, blob_path) if self.kind == "folder" else next(self.storage.rglob(f"{sha256}/data"))
+            path = (
+                Path(self.url, blob_path)
+                if self.kind == "folder"
+                else next(self.storage.rglob(f"{sha256}/data"))
+            )
             path.write_bytes(services.flipped(path.read_bytes()))
 
 
@@ -77,7 +85,11 @@ def direct(request, tmp_path, monkeypatch):
     registry = request.getfixturevalue("registry")
     monkeypatch.setenv("BUILDCTL_REGISTRY_USERNAME", USER)
     monkeypatch.setenv("BUILDCTL_REGISTRY_PASSWORD", PASSWORD)
-    return Place("oci", f"oci://{registry.host}/{name}", storage=registry.folder / "data/docker/registry/v2/blobs")
+    return Place(
+        "oci",
+        f"oci://{registry.host}/{name}",
+        storage=registry.folder / "data/docker/registry/v2/blobs",
+    )
 
 
 @pytest.fixture
@@ -86,7 +98,11 @@ def place(direct, request, monkeypatch):
     if direct.kind == "folder":
         yield direct
         return
-    upstream = request.getfixturevalue("s3") if direct.kind == "s3" else request.getfixturevalue("registry").host
+    upstream = (
+        request.getfixturevalue("s3")
+        if direct.kind == "s3"
+        else request.getfixturevalue("registry").host
+    )
     with services.proxying(upstream) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{proxy.host}")
         yield Place(direct.kind, direct.url.replace(upstream, proxy.host), proxy, direct.storage)
@@ -98,10 +114,19 @@ def make(tmp_path, request):
 
     def bundle(text="", size=20_000, **fields):
         folder = tmp_path / "made" / os.urandom(4).hex()
-        content = {"bin/tool": random.Random(request.node.nodeid + text).randbytes(size), "sbom.cdx.json": "{ }"}
+        content = {
+            "bin/tool": random.Random(request.node.nodeid + text).randbytes(size),
+            "sbom.cdx.json": "{ }",
+        }
         path = support.make_bundle(support.write(folder / "tree", content), folder, **fields)
         statement = provenance.statement(
-            read_manifest(path), digests.of_file(path), path.name, started=0, finished=1, isolation="none", paths={}
+            read_manifest(path),
+            digests.of_file(path),
+            path.name,
+            started=0,
+            finished=1,
+            isolation="none",
+            paths={},
         )
         provenance.path_of(path).write_bytes(statement)
         return path

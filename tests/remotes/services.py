@@ -25,16 +25,23 @@ def program(name):
 
 def free_ports(count=1):
     with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         return [listener.getsockname()[1] for listener in sockets]
 
 
 @contextmanager
 def running(command, folder, port):
-    with (folder / "log").open("wb") as log, process.start(command, cwd=folder, stdout=log, stderr=log) as server:
+    with (
+        (folder / "log").open("wb") as log,
+        process.start(command, cwd=folder, stdout=log, stderr=log) as server,
+    ):
         deadline = time.monotonic() + 120
         while True:
-            assert server.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
+            assert server.poll() is None and time.monotonic() < deadline, (
+                folder / "log"
+            ).read_text()
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
@@ -70,23 +77,54 @@ def registry(folder, auth=None):
 def seaweed(folder):
     """S3 with one bucket, `bundles`."""
     identities = [
-        {"name": name, "credentials": [{"accessKey": name, "secretKey": PASSWORD}], "actions": actions}
-        for name, actions in ((USER, ["Admin", "Read", "Write", "List"]), ("reader", ["Read", "List"]))
+        {
+            "name": name,
+            "credentials": [{"accessKey": name, "secretKey": PASSWORD}],
+            "actions": actions,
+        }
+        for name, actions in (
+            (USER, ["Admin", "Read", "Write", "List"]),
+            ("reader", ["Read", "List"]),
+        )
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     (folder / "data").mkdir()
-    names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    names = [
+        f"{part}.port{kind}"
+        for part in ("s3", "master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = [program("weed"), "server", "-dir=data", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-    command += ["-master.peers=none", "-volume.max=100", "-volume.minFreeSpace=0", "-s3", "-s3.config=s3.json"]
+    command = [
+        program("weed"),
+        "server",
+        "-dir=data",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+    ]
+    command += [
+        "-master.peers=none",
+        "-volume.max=100",
+        "-volume.minFreeSpace=0",
+        "-s3",
+        "-s3.config=s3.json",
+    ]
     command += ["-s3.port.iceberg=0", *(f"-{name}={port}" for name, port in ports.items())]
     with running(command, folder, ports["s3.port"]) as host:
-        requests.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/bundles/", timeout=60).raise_for_status()
+        requests.post(
+            f"http://127.0.0.1:{ports['filer.port']}/buckets/bundles/", timeout=60
+        ).raise_for_status()
         # Writes stall for the server's first quarter of a minute, and this waits that out.
-        requests.get(f"http://127.0.0.1:{ports['master.port']}/vol/grow?collection=bundles&count=2", timeout=60)
+        requests.get(
+            f"http://127.0.0.1:{ports['master.port']}/vol/grow?collection=bundles&count=2",
+            timeout=60,
+        )
         yield host
     shutil.rmtree(folder / "data", ignore_errors=True)
-    for left in [path for port in ports.values() for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock")]:
+    for left in [
+        path for port in ports.values() for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock")
+    ]:
         left.unlink()
 
 
@@ -138,7 +176,10 @@ def proxying(upstream):
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
-            fate, size = proxy.fate(self.command, self.path), int(self.headers.get("Content-Length", 0))
+            fate, size = (
+                proxy.fate(self.command, self.path),
+                int(self.headers.get("Content-Length", 0)),
+            )
             sent = self.rfile.read(size // 2 if fate == "drop" else size)
             if fate == "stall":
                 proxy.closing.wait()
@@ -152,11 +193,20 @@ def proxying(upstream):
                 self.answer(200, [], json.dumps({"schemaVersion": 2, "manifests": listed}).encode())
                 return
             server = http.client.HTTPConnection(upstream, timeout=60)
-            server.request(self.command, self.path, flipped(sent) if fate == "flip" and sent else sent, self.headers)
+            server.request(
+                self.command,
+                self.path,
+                flipped(sent) if fate == "flip" and sent else sent,
+                self.headers,
+            )
             with server.getresponse() as response:
                 body = response.read()
             server.close()
-            if proxy.referrers is not None and response.status == 201 and "/manifests/sha256:" in self.path:
+            if (
+                proxy.referrers is not None
+                and response.status == 201
+                and "/manifests/sha256:" in self.path
+            ):
                 manifest = json.loads(sent)
                 item = {name: manifest[name] for name in ("mediaType", "artifactType")}
                 item |= {"digest": self.path.rpartition("/")[2], "size": size}
@@ -164,7 +214,12 @@ def proxying(upstream):
                 response.headers["OCI-Subject"] = manifest["subject"]["digest"]
             if fate != "lose-answer":
                 body = flipped(body) if fate == "flip" and body and not sent else body
-                self.answer(response.status, response.getheaders(), body, len(body) // 2 if fate == "drop" else None)
+                self.answer(
+                    response.status,
+                    response.getheaders(),
+                    body,
+                    len(body) // 2 if fate == "drop" else None,
+                )
 
         def answer(self, status, headers, body, cut=None):
             self.send_response_only(status)

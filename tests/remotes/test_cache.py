@@ -57,7 +57,9 @@ def test_a_damaged_entry_is_a_miss_and_the_next_put_repairs_it(direct, make, con
 
 
 @folder_only
-@pytest.mark.parametrize("content", ["", "[]", '{"format": 2}', '{"format": 1, "sha256": "../..", "size": 1}'])
+@pytest.mark.parametrize(
+    "content", ["", "[]", '{"format": 2}', '{"format": 1, "sha256": "../..", "size": 1}']
+)
 def test_a_damaged_key_is_repaired(direct, make, context, out, content):
     cache, bundle = Cache(direct.url, context), make()
     put(cache, bundle)
@@ -69,7 +71,9 @@ def test_a_damaged_key_is_repaired(direct, make, context, out, content):
 
 @pytest.mark.parametrize("direct", ["s3", "oci"], indirect=True)
 @pytest.mark.parametrize("kind", ["stall", "lose-answer", "429"])
-def test_an_unreachable_cache_is_warned_of_once_and_left_alone(place, make, context, out, kind, monkeypatch):
+def test_an_unreachable_cache_is_warned_of_once_and_left_alone(
+    place, make, context, out, kind, monkeypatch
+):
     monkeypatch.setattr(caches, "PATIENCE", replace(caches.PATIENCE, silence=0.3))
     place.proxy.fault(kind, "*", times=100)
     cache = Cache(place.url, context)

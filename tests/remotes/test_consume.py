@@ -18,7 +18,12 @@ EXAMPLE = support.ROOT / "examples/consume"
 
 @pytest.fixture
 def shell(cli, project):
-    shutil.copytree(EXAMPLE, project, dirs_exist_ok=True, ignore=shutil.ignore_patterns("build", "dist", "shelf"))
+    shutil.copytree(
+        EXAMPLE,
+        project,
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("build", "dist", "shelf"),
+    )
 
     return lambda script, status=0, **variables: manual.shell(cli, script, status, variables)
 
@@ -32,7 +37,9 @@ def test_cmake_takes_the_pinned_bundle_and_no_other(shell, cli, project):
     [stored] = project.glob("shelf/bundles/*/*.tar.zst")
     with support.serving(project / "shelf") as url:
         pin = f"-DGREET_SHA256={stored.parent.name} -DGREET_URL={url}/bundles/{stored.parent.name}/{stored.name}"
-        assert "pinned bundle" in shell(f"cmake -S app -B web {pin}; cmake --build web; web/app", **compiler)
+        assert "pinned bundle" in shell(
+            f"cmake -S app -B web {pin}; cmake --build web; web/app", **compiler
+        )
     stored.write_bytes(services.flipped(stored.read_bytes()))
     pin = f"-DGREET_SHA256={stored.parent.name} -DGREET_URL={stored}"
     assert "does not match" in shell(f"cmake -S app -B flipped {pin}", status=1, **compiler)
@@ -54,12 +61,18 @@ def test_the_workflow_builds_signs_publishes_and_pulls(shell, project, direct, t
 
     archive.unpack(pulled, tmp_path / "unpacked")
     assert (
-        JsonStrictValidator(SchemaVersion.V1_6).validate_str((tmp_path / "unpacked/sbom.cdx.json").read_text()) is None
+        JsonStrictValidator(SchemaVersion.V1_6).validate_str(
+            (tmp_path / "unpacked/sbom.cdx.json").read_text()
+        )
+        is None
     )
 
     # Another machine, with no toolchain, is served by the cache that the workflow filled.
     other = {"BUILDCTL_HOME": str(tmp_path / "other"), **variables}
-    shell('buildctl build ./greet --arch aarch64 --cache "$REMOTE-cache" --out again --json >result.json', **other)
+    shell(
+        'buildctl build ./greet --arch aarch64 --cache "$REMOTE-cache" --out again --json >result.json',
+        **other,
+    )
     assert json.loads((project / "result.json").read_text())["bundles"][0]["cached"]
     assert (project / "again" / pulled.name).read_bytes() == pulled.read_bytes()
     assert not list(tmp_path.glob("other/conda/*"))
@@ -70,7 +83,10 @@ def test_the_guide_to_publishing(shell, cli, project, direct):
     page = "docs/publishing.md"
     assert "made with release.pub" in manual.follow(cli, page)
     # With a trusted root given, cosign does not go to fetch Sigstore's.
-    support.write(project, {"root.json": '{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}'})
+    support.write(
+        project,
+        {"root.json": '{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}'},
+    )
     swap = {"cosign ": f"{services.program('cosign')} ", "--key": "--trusted-root root.json --key"}
     nowhere = {"HTTPS_PROXY": f"http://127.0.0.1:{services.free_ports()[0]}", "HOME": str(project)}
     assert "Verified OK" in manual.follow(cli, page, "cosign ", swap, nowhere)

@@ -23,7 +23,9 @@ LAST_WRITE = {"s3": "/index/", "oci": "manifests/sample-1.0-linux"}
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(address, "Patience", lambda: Patience(attempts=3, connect=2, silence=2, upload_silence=2))
+    monkeypatch.setattr(
+        address, "Patience", lambda: Patience(attempts=3, connect=2, silence=2, upload_silence=2)
+    )
 
 
 @servers
@@ -36,7 +38,9 @@ def test_a_passing_fault_costs_only_time(place, make, out, kind, request):
     faults = [place.proxy.fault(kind, "PUT", sha256)]
     faults += [] if kind == "stall" else [place.proxy.fault(kind, "PUT", LAST_WRITE[place.kind])]
     publish([bundle], to=place.url)
-    faults.append(place.proxy.fault(kind, "GET", f"sha256:{sha256}" if place.kind == "oci" else bundle.name))
+    faults.append(
+        place.proxy.fault(kind, "GET", f"sha256:{sha256}" if place.kind == "oci" else bundle.name)
+    )
     assert pull("sample", remote=place.url, out=out)[0].path.read_bytes() == bundle.read_bytes()
     assert all(fault.struck.is_set() for fault in faults)
 
@@ -51,7 +55,9 @@ def test_a_fault_in_the_second_part_of_an_upload(place, make, out, kind):
 
 
 @servers
-@pytest.mark.parametrize(("kind", "message"), [("drop", "cannot write to"), ("429", r"(?s)429.*try again later")])
+@pytest.mark.parametrize(
+    ("kind", "message"), [("drop", "cannot write to"), ("429", r"(?s)429.*try again later")]
+)
 def test_a_lasting_fault_publishes_nothing(place, make, impatient, kind, message):
     bundle = make()
     fault = place.proxy.fault(kind, "PUT", digests.of_file(bundle), times=100)
@@ -64,14 +70,20 @@ def test_a_lasting_fault_publishes_nothing(place, make, impatient, kind, message
 
 
 @servers
-def test_a_publisher_killed_before_its_last_write_leaves_nothing_visible(place, make, cli, keys, out):
+def test_a_publisher_killed_before_its_last_write_leaves_nothing_visible(
+    place, make, cli, keys, out
+):
     bundle, fault = make(), place.proxy.fault("stall", "PUT", LAST_WRITE[place.kind])
-    with subprocess.Popen(cli.command("publish", bundle, "--to", place.url, "--key", keys.private)) as publisher:
+    with subprocess.Popen(
+        cli.command("publish", bundle, "--to", place.url, "--key", keys.private)
+    ) as publisher:
         assert fault.struck.wait(60)
         publisher.kill()
     assert published(place.url) == []
     assert publish([bundle], to=place.url, key=keys.private)[0].uploaded
-    assert pull("sample", remote=place.url, key=keys.public, out=out)[0].sha256 == digests.of_file(bundle)
+    assert pull("sample", remote=place.url, key=keys.public, out=out)[0].sha256 == digests.of_file(
+        bundle
+    )
 
 
 @pytest.mark.parametrize("direct", ["oci"], indirect=True)
@@ -83,13 +95,18 @@ def test_publishing_again_writes_a_platform_index_that_was_lost(place, make):
         publish([bundle], to=place.url)
     fault.times = 0
     publish([bundle], to=place.url)
-    assert json.loads(address.connect(address.parse(place.url)).registry.manifest("sample-1.0"))["manifests"]
+    assert json.loads(address.connect(address.parse(place.url)).registry.manifest("sample-1.0"))[
+        "manifests"
+    ]
 
 
 @pytest.mark.parametrize("direct", ["folder"], indirect=True)
 def test_what_a_killed_publisher_left_in_a_folder_is_ignored_and_removed(direct, make):
     bundle, root = make(), Path(direct.url)
-    left = [root / "bundles" / digests.of_file(bundle) / ".a.partial", root / "index/sample/.b.partial"]
+    left = [
+        root / "bundles" / digests.of_file(bundle) / ".a.partial",
+        root / "index/sample/.b.partial",
+    ]
     for path in left:
         path.parent.mkdir(parents=True)
         path.write_bytes(b"half")
@@ -103,8 +120,12 @@ def test_what_a_killed_publisher_left_in_a_folder_is_ignored_and_removed(direct,
 def test_ctrl_c_ends_a_stalled_pull(place, make, cli, project):
     bundle = make()
     sha256 = publish([bundle], to=place.url)[0].sha256
-    fault = place.proxy.fault("stall", "GET", f"sha256:{sha256}" if place.kind == "oci" else bundle.name)
-    with subprocess.Popen(cli.command("pull", "sample", "--from", place.url), cwd=project) as puller:
+    fault = place.proxy.fault(
+        "stall", "GET", f"sha256:{sha256}" if place.kind == "oci" else bundle.name
+    )
+    with subprocess.Popen(
+        cli.command("pull", "sample", "--from", place.url), cwd=project
+    ) as puller:
         assert fault.struck.wait(60)
         puller.send_signal(signal.SIGTERM)
         assert puller.wait(20) == 130
@@ -117,7 +138,11 @@ def test_passwords_appear_nowhere(place, make, cli, tmp_path):
         return place.url.replace("://", f"://{USER}:{password}@")
 
     bundle, wrong = make(), "wr/ong#p@ss-word"
-    misled = {"AWS_SECRET_ACCESS_KEY": wrong, "AWS_SESSION_TOKEN": wrong, "BUILDCTL_REGISTRY_PASSWORD": wrong}
+    misled = {
+        "AWS_SECRET_ACCESS_KEY": wrong,
+        "AWS_SESSION_TOKEN": wrong,
+        "BUILDCTL_REGISTRY_PASSWORD": wrong,
+    }
     runs = [
         cli("publish", bundle, "--to", with_login(PASSWORD), "--json"),
         cli(
@@ -133,7 +158,9 @@ def test_passwords_appear_nowhere(place, make, cli, tmp_path):
     assert all("403" in run.stderr or "401" in run.stderr for run in runs[2:])
     texts = [(run.stdout + run.stderr).encode() for run in runs]
     texts += [path.read_bytes() for path in (tmp_path / "project").rglob("*") if path.is_file()]
-    assert not any(secret in text for text in texts for secret in (PASSWORD.encode(), b"ong#p", b"ss-word"))
+    assert not any(
+        secret in text for text in texts for secret in (PASSWORD.encode(), b"ong#p", b"ss-word")
+    )
 
 
 @pytest.mark.parametrize("direct", ["s3"], indirect=True)
@@ -151,7 +178,11 @@ def test_keys_pasted_with_a_line_end_work(direct, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("AWS_ENDPOINT_URL", "127.0.0.1:9"), ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999"), ("AWS_REGION", "eu west")],
+    [
+        ("AWS_ENDPOINT_URL", "127.0.0.1:9"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999"),
+        ("AWS_REGION", "eu west"),
+    ],
 )
 def test_a_wrong_setting_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)

@@ -46,7 +46,9 @@ def test_oras_pulls_by_platform_and_finds_the_attestations(direct, make, keys, o
         oras("pull", "--platform", platform, f"{repository}:sample-1.0", "-o", out / platform)
         assert [path.read_bytes() for path in (out / platform).iterdir()] == [bundle.read_bytes()]
     referrers = json.loads(oras("discover", result.location, "--format", "json"))
-    assert {item["artifactType"] for item in referrers.get("referrers") or referrers["manifests"]} == {
+    assert {
+        item["artifactType"] for item in referrers.get("referrers") or referrers["manifests"]
+    } == {
         "application/vnd.in-toto+json",
         "application/vnd.cyclonedx+json",
         "application/vnd.dev.sigstore.bundle.v0.3+json",
@@ -54,12 +56,26 @@ def test_oras_pulls_by_platform_and_finds_the_attestations(direct, make, keys, o
 
 
 @oci_only
-def test_what_oras_copied_to_another_repository_is_pulled_with_its_signature(direct, make, keys, out, tmp_path):
+def test_what_oras_copied_to_another_repository_is_pulled_with_its_signature(
+    direct, make, keys, out, tmp_path
+):
     [result] = publish([make()], to=direct.url, key=keys.private)
     docker_config(tmp_path, auths={result.location.partition("/")[0]: {"auth": BASIC}})
     copy = result.location.replace("/team/", "/mirror/")
-    process.run([services.program("oras"), "cp", "-r", "--from-plain-http", "--to-plain-http", result.location, copy])
-    [pulled] = pull("sample", remote=direct.url.replace("/team/", "/mirror/"), key=keys.public, out=out)
+    process.run(
+        [
+            services.program("oras"),
+            "cp",
+            "-r",
+            "--from-plain-http",
+            "--to-plain-http",
+            result.location,
+            copy,
+        ]
+    )
+    [pulled] = pull(
+        "sample", remote=direct.url.replace("/team/", "/mirror/"), key=keys.public, out=out
+    )
     assert pulled.sha256 == result.sha256
 
 
@@ -93,9 +109,14 @@ def test_stored_credentials_and_helpers(registry, tmp_path, monkeypatch):
         echo '{{"Username": "{USER}", "Secret": "{PASSWORD}"}}'
     """
     broken = f"#!/bin/sh\necho {PASSWORD}; exit 1"
-    support.write(tmp_path, {"bin/docker-credential-vault": helper, "bin/docker-credential-broken": broken})
+    support.write(
+        tmp_path, {"bin/docker-credential-vault": helper, "bin/docker-credential-broken": broken}
+    )
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-    for settings in ({"credsStore": "vault"}, {"credsStore": "broken", "credHelpers": {registry.host: "vault"}}):
+    for settings in (
+        {"credsStore": "vault"},
+        {"credsStore": "broken", "credHelpers": {registry.host: "vault"}},
+    ):
         docker_config(tmp_path, **settings)
         assert published(url) == []
     with pytest.raises(MissingError, match="docker-credential-broken gave no credentials") as error:
@@ -109,9 +130,9 @@ def token_service(folder):
     """Grants anyone `pull`, and what they ask to those with the password or the refresh token."""
     key, name = rsa.generate_private_key(65537, 2048), x509.Name.from_rfc4514_string("CN=tests")
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).sign(
-        key, hashes.SHA256()
-    )
+    certificate = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - day, now + day
+    ).sign(key, hashes.SHA256())
     (folder / "root.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
     chain = [base64.b64encode(certificate.public_bytes(serialization.Encoding.DER)).decode()]
 
@@ -129,9 +150,23 @@ def token_service(folder):
 
         def grant(self, query, known):
             kind, repository, actions = query["scope"][0].split(":")
-            access = [{"type": kind, "name": repository, "actions": actions.split(",") if known else ["pull"]}]
-            claims = {"iss": "tests", "aud": query["service"][0], "exp": int(time.time()) + 300, "access": access}
-            signed = b".".join(encoded(json.dumps(part).encode()) for part in ({"alg": "RS256", "x5c": chain}, claims))
+            access = [
+                {
+                    "type": kind,
+                    "name": repository,
+                    "actions": actions.split(",") if known else ["pull"],
+                }
+            ]
+            claims = {
+                "iss": "tests",
+                "aud": query["service"][0],
+                "exp": int(time.time()) + 300,
+                "access": access,
+            }
+            signed = b".".join(
+                encoded(json.dumps(part).encode())
+                for part in ({"alg": "RS256", "x5c": chain}, claims)
+            )
             token = signed + b"." + encoded(key.sign(signed, padding.PKCS1v15(), hashes.SHA256()))
             self.send_response_only(401 if known is False else 200)
             self.end_headers()
@@ -142,7 +177,12 @@ def token_service(folder):
 
 def test_bearer_tokens_on_a_real_registry(make, tmp_path, out):
     with token_service(tmp_path) as realm:
-        auth = {"realm": realm, "service": "bundles", "issuer": "tests", "rootcertbundle": str(tmp_path / "root.pem")}
+        auth = {
+            "realm": realm,
+            "service": "bundles",
+            "issuer": "tests",
+            "rootcertbundle": str(tmp_path / "root.pem"),
+        }
         with services.registry(tmp_path, {"token": auth}) as host:
             with pytest.raises(MissingError, match="wants credentials"):
                 publish([make()], to=f"oci://{host}/team")
@@ -169,12 +209,16 @@ def test_pages_are_followed_and_credentials_stay_with_the_registry():
             self.wfile.write(json.dumps({"tags": ["one" if first else "two", "../three"]}).encode())
 
     with support.serving(Handler) as url, support.serving(Handler) as other:
-        remote = address.connect(address.parse(url.replace("http://", f"oci://{USER}:{PASSWORD}@") + "/team"))
+        remote = address.connect(
+            address.parse(url.replace("http://", f"oci://{USER}:{PASSWORD}@") + "/team")
+        )
         assert remote.registry.tags() == ["one", "two"]
     assert seen == [(True, None), (True, f"Basic {BASIC}"), (False, None)]
 
 
 def test_an_https_registry_cannot_have_the_password_sent_in_the_clear():
-    sign_in = login.SignIn(address.parse("oci+https://me:secret@127.0.0.1/team"), "https://127.0.0.1", (1, 1))
+    sign_in = login.SignIn(
+        address.parse("oci+https://me:secret@127.0.0.1/team"), "https://127.0.0.1", (1, 1)
+    )
     with pytest.raises(BuildctlError, match="unencrypted"):
         sign_in.answer(f'Bearer realm="http://127.0.0.1:{services.free_ports()[0]}/token"')

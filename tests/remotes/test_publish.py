@@ -24,16 +24,26 @@ def test_round_trip_on_the_command_line(direct, make, cli, project, keys):
     arm, x86 = make(), make(platform="linux-x86_64")
     cli("publish", arm, x86, "--to", direct.url, "--key", keys.private)
     assert digests.of_file(x86) in cli("published", direct.url).stdout
-    pulled = cli.json("pull", "sample", "--from", direct.url, "--arch", "ARM64", "--key", keys.public)
+    pulled = cli.json(
+        "pull", "sample", "--from", direct.url, "--arch", "ARM64", "--key", keys.public
+    )
     path = project / "dist" / arm.name
-    expected = {"recipe": "sample", "version": "1.0", "platform": "linux-aarch64", "path": str(path), "cached": True}
+    expected = {
+        "recipe": "sample",
+        "version": "1.0",
+        "platform": "linux-aarch64",
+        "path": str(path),
+        "cached": True,
+    }
     assert pulled == {"bundles": [expected | {"sha256": digests.of_file(arm)}]}
     assert path.read_bytes() == arm.read_bytes()
     assert provenance.path_of(path).read_bytes() == provenance.path_of(arm).read_bytes()
     assert verify(path, key=keys.public).signer == keys.fingerprint
 
 
-def test_the_same_bytes_again_write_nothing_and_other_bytes_are_refused(place, make, keys, tmp_path):
+def test_the_same_bytes_again_write_nothing_and_other_bytes_are_refused(
+    place, make, keys, tmp_path
+):
     def state():
         return (
             place.proxy.writes()
@@ -96,7 +106,9 @@ def test_a_bit_flipped_in_storage_is_never_handed_out(direct, make, out):
             publish([bundle], to=direct.url)
     else:
         assert publish([bundle], to=direct.url)[0].uploaded
-        assert pull("sample", remote=direct.url, out=out)[0].path.read_bytes() == bundle.read_bytes()
+        assert (
+            pull("sample", remote=direct.url, out=out)[0].path.read_bytes() == bundle.read_bytes()
+        )
 
 
 def race(monkeypatch, *calls):
@@ -110,17 +122,25 @@ def race(monkeypatch, *calls):
 def test_four_publishers_of_one_version_lose_nothing(direct, make, monkeypatch, out):
     bundles = [make(options={"soc": soc}) for soc in "abcd"]
     results = race(monkeypatch, *((bundle, {"to": direct.url}) for bundle in bundles))
-    assert [found.sha256 for found in published(direct.url)] == [result.sha256 for result in results]
+    assert [found.sha256 for found in published(direct.url)] == [
+        result.sha256 for result in results
+    ]
     if direct.kind == "oci":
         listed = address.connect(address.parse(direct.url)).registry.manifest("sample-1.0")
         assert len(json.loads(listed)["manifests"]) == 4
 
 
-def test_four_publishers_of_one_bundle_keep_all_their_signatures(direct, make, monkeypatch, out, tmp_path):
+def test_four_publishers_of_one_bundle_keep_all_their_signatures(
+    direct, make, monkeypatch, out, tmp_path
+):
     bundle, pairs = make(), [keygen(tmp_path / name) for name in "abcd"]
-    results = race(monkeypatch, *((bundle, {"to": direct.url, "key": pair.private}) for pair in pairs))
+    results = race(
+        monkeypatch, *((bundle, {"to": direct.url, "key": pair.private}) for pair in pairs)
+    )
     for pair, result in zip(pairs, results, strict=True):
-        assert pull("sample", remote=direct.url, key=pair.public, out=out)[0].sha256 == result.sha256
+        assert (
+            pull("sample", remote=direct.url, key=pair.public, out=out)[0].sha256 == result.sha256
+        )
 
 
 def test_of_four_publishers_of_one_name_exactly_one_wins(direct, make, monkeypatch, out):
@@ -134,8 +154,13 @@ def test_a_newer_index_is_refused_by_name(direct, make, monkeypatch, out):
     with monkeypatch.context() as newer:
         newer.setattr(index, "FORMAT", 2)
         publish([make()], to=direct.url)
-    for call in (lambda: pull("sample", remote=direct.url, out=out), lambda: publish([make()], to=direct.url)):
-        with pytest.raises(BuildctlError, match=r"(?s)index record .*sample-1.0.* has format 2.*upgrade buildctl"):
+    for call in (
+        lambda: pull("sample", remote=direct.url, out=out),
+        lambda: publish([make()], to=direct.url),
+    ):
+        with pytest.raises(
+            BuildctlError, match=r"(?s)index record .*sample-1.0.* has format 2.*upgrade buildctl"
+        ):
             call()
 
 
@@ -166,4 +191,6 @@ def test_what_is_not_as_built_is_not_published(direct, make, keys):
 def test_a_glob_of_the_whole_folder_publishes_the_bundles(direct, make, keys):
     bundle = make()
     sign([bundle], key=keys.private)
-    assert [result.path for result in publish(sorted(bundle.parent.glob("sample*")), to=direct.url)] == [bundle]
+    assert [
+        result.path for result in publish(sorted(bundle.parent.glob("sample*")), to=direct.url)
+    ] == [bundle]

@@ -75,7 +75,10 @@ def test_several_platforms_a_digest_and_a_misspelt_name(make, tmp_path, out):
     url = (tmp_path / "a remote").as_uri()
     old, *_ = publish([make(version="0.9"), make(), make(platform="linux-x86_64")], to=url)
     assert len(pull("sample", remote=url, platforms=["Linux-arm64", "linux-x86_64"], out=out)) == 2
-    assert pull("sample", remote=url, digest=f"sha256:{old.sha256.upper()}", out=out)[0].version == "0.9"
+    assert (
+        pull("sample", remote=url, digest=f"sha256:{old.sha256.upper()}", out=out)[0].version
+        == "0.9"
+    )
     with pytest.raises(UsageError, match="did you mean `sample`"):
         pull("sampel", remote=url, out=out)
     with pytest.raises(UsageError, match="no bundle named"):
@@ -88,7 +91,9 @@ def test_several_platforms_a_digest_and_a_misspelt_name(make, tmp_path, out):
 
 def test_the_stored_sample_of_format_1_is_read(out):
     [listed] = published(SAMPLE)
-    [pulled] = pull("sample", remote=SAMPLE, options={"soc": "SM8650"}, key=SAMPLE / "release.pub", out=out)
+    [pulled] = pull(
+        "sample", remote=SAMPLE, options={"soc": "SM8650"}, key=SAMPLE / "release.pub", out=out
+    )
     assert pulled.sha256 == listed.sha256
     assert len(list(out.iterdir())) == 3
 
@@ -109,7 +114,9 @@ def test_an_index_cannot_pass_off_an_old_signed_bundle_as_a_new_one(make, keys, 
     publish([make()], to=remote, key=keys.private)
     for path in [*remote.glob("index/*/*"), *remote.glob("bundles/*/*.zst")]:
         path.with_name(path.name.replace("1.0", "2.0")).write_bytes(
-            path.read_bytes().replace(b'"1.0"', b'"2.0"') if path.suffix == ".json" else path.read_bytes()
+            path.read_bytes().replace(b'"1.0"', b'"2.0"')
+            if path.suffix == ".json"
+            else path.read_bytes()
         )
     with pytest.raises(BuildctlError, match="not what its index record says"):
         pull("sample", remote=remote, key=keys.public, out=out)

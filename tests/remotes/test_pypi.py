@@ -17,8 +17,20 @@ def server(tmp_path_factory):
     (folder / "packages").mkdir()
     support.require_programs("htpasswd")
     process.run(["htpasswd", "-mbc", folder / "users", USER, PASSWORD])
-    command = [sys.executable, "-m", "pypiserver", "run", "-i", "127.0.0.1", "-p", str(port), "--disable-fallback"]
-    with services.running([*command, "-P", "users", "-a", "update,download,list", "packages"], folder, port) as host:
+    command = [
+        sys.executable,
+        "-m",
+        "pypiserver",
+        "run",
+        "-i",
+        "127.0.0.1",
+        "-p",
+        str(port),
+        "--disable-fallback",
+    ]
+    with services.running(
+        [*command, "-P", "users", "-a", "update,download,list", "packages"], folder, port
+    ) as host:
         yield host
 
 
@@ -33,9 +45,13 @@ def wheel(folder, version, text=""):
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"my_kernels-{version}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:
-        metadata = f"Metadata-Version: 2.1\nName: My.Kernels\nVersion: {version}\nAuthor: Zoë\n\nFäst.\n"
+        metadata = (
+            f"Metadata-Version: 2.1\nName: My.Kernels\nVersion: {version}\nAuthor: Zoë\n\nFäst.\n"
+        )
         archive.writestr(f"my_kernels-{version}.dist-info/METADATA", metadata)
-        archive.writestr(f"my_kernels-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        archive.writestr(
+            f"my_kernels-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n"
+        )
         archive.writestr("my_kernels.py", text)
     return path
 
@@ -47,7 +63,15 @@ def test_pip_gets_what_was_published_and_it_never_changes(server, url, cli, tmp_
     assert not publish([path], to=url)[0].uploaded
     with pytest.raises(BuildctlError, match="other bytes"):
         publish([wheel(tmp_path / "other", "1.0+cpu", "changed")], to=url)
-    pip = [sys.executable, "-m", "pip", "download", "--isolated", "--disable-pip-version-check", "--no-cache-dir"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--isolated",
+        "--disable-pip-version-check",
+        "--no-cache-dir",
+    ]
     process.run(
         [*pip, "-i", f"{with_login}/simple", "-d", out, "my-kernels==1.0+cpu"],
         env={"PIP_CONFIG_FILE": "/dev/null", "PATH": "/bin"},
@@ -55,7 +79,9 @@ def test_pip_gets_what_was_published_and_it_never_changes(server, url, cli, tmp_
     assert (out / path.name).read_bytes() == path.read_bytes()
 
 
-@pytest.mark.parametrize(("kind", "version"), [("drop", "2.1"), ("lose-answer", "2.2"), ("429", "2.3")])
+@pytest.mark.parametrize(
+    ("kind", "version"), [("drop", "2.1"), ("lose-answer", "2.2"), ("429", "2.3")]
+)
 def test_a_passing_fault_costs_only_time(server, url, tmp_path, kind, version):
     path = wheel(tmp_path, version)
     with services.proxying(server) as proxy:

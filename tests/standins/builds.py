@@ -16,17 +16,24 @@ TORCH = "2.15.0"
 def forget_sdks(monkeypatch):
     """Hides the SDKs that this machine's variables name."""
     for name in sdk.described(support.ROOT):
-        for variable in [*sdk.load(name, support.ROOT).variables, "ANDROID_HOME", "ANDROID_SDK_ROOT"]:
+        for variable in [
+            *sdk.load(name, support.ROOT).variables,
+            "ANDROID_HOME",
+            "ANDROID_SDK_ROOT",
+        ]:
             monkeypatch.delenv(variable, raising=False)
     monkeypatch.delenv("BUILDCTL_ACCEPT_LICENSES", raising=False)
 
 
 def with_small_torch(name, project, monkeypatch):
     """Copies a built-in recipe into the project, changed only in taking the stand-in for torch. Returns its file."""
-    file = shutil.copytree(support.ROOT / "recipes" / name, project / "recipes" / name) / "recipe.yaml"
+    file = (
+        shutil.copytree(support.ROOT / "recipes" / name, project / "recipes" / name) / "recipe.yaml"
+    )
     edit(file, f"torch=={TORCH}", f"torch=={TORCH}+standin")
     monkeypatch.setenv(
-        "PIP_FIND_LINKS", str(upstream.torch_wheel(project.parent / "wheels", f"{TORCH}+standin").parent)
+        "PIP_FIND_LINKS",
+        str(upstream.torch_wheel(project.parent / "wheels", f"{TORCH}+standin").parent),
     )
     return file
 
@@ -59,4 +66,6 @@ def page_size(path):
 
 def api_level(path):
     with path.open("rb") as file:
-        return int.from_bytes(ELFFile(file).get_section_by_name(".note.android.ident").data()[20:24], "little")
+        return int.from_bytes(
+            ELFFile(file).get_section_by_name(".note.android.ident").data()[20:24], "little"
+        )

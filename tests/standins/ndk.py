@@ -9,7 +9,13 @@ from elftools.elf.elffile import ELFFile
 from tests import support
 
 LLVM = Path("/usr/lib/llvm-19/bin")
-REVISIONS = {25: "25.2.9519653", 26: "26.3.11579264", 27: "27.2.12479018", 28: "28.2.13676358", 29: "29.0.14206865"}
+REVISIONS = {
+    25: "25.2.9519653",
+    26: "26.3.11579264",
+    27: "27.2.12479018",
+    28: "28.2.13676358",
+    29: "29.0.14206865",
+}
 PREBUILT = "toolchains/llvm/prebuilt/linux-x86_64"
 INCLUDE = f"{PREBUILT}/sysroot/usr/include"
 LIBRARIES = f"{PREBUILT}/sysroot/usr/lib/aarch64-linux-android"
@@ -25,7 +31,10 @@ _HEADERS = {
     "stdio.h": 'int puts(const char *); int printf(const char *, ...);\n#define STDIO_GREETING "hello"',
     "string.h": "int strcmp(const char *, const char *);",
     "pthread.h": "typedef long pthread_t;\n#define NULL 0\n"
-    + "".join(f"#define pthread_{name}(...) 0\n" for name in ("create", "detach", "cancel", "join", "atfork", "exit")),
+    + "".join(
+        f"#define pthread_{name}(...) 0\n"
+        for name in ("create", "detach", "cancel", "join", "atfork", "exit")
+    ),
     "sys/system_properties.h": "#define PROP_VALUE_MAX 92\nint __system_property_get(const char *, char *);",
     "android/api-level.h": "",
     "android/log.h": """
@@ -56,19 +65,41 @@ _NOTE = """
 
 
 def require():
-    support.require((LLVM / "clang").exists() and (LLVM / "ld.lld").exists(), "needs clang-19 and lld-19")
+    support.require(
+        (LLVM / "clang").exists() and (LLVM / "ld.lld").exists(), "needs clang-19 and lld-19"
+    )
     support.require((LLVM / "llvm-ar").exists(), "needs llvm-19")
 
 
 def clang(*arguments, source, language="c"):
-    command = [LLVM / "clang", f"-B{LLVM}", "-fuse-ld=lld", "-Qunused-arguments", "-w", "-fno-builtin", "-nostdlib"]
-    subprocess.run([*command, "-x", language, "-", "-x", "none", *arguments], input=source.encode(), check=True)
+    command = [
+        LLVM / "clang",
+        f"-B{LLVM}",
+        "-fuse-ld=lld",
+        "-Qunused-arguments",
+        "-w",
+        "-fno-builtin",
+        "-nostdlib",
+    ]
+    subprocess.run(
+        [*command, "-x", language, "-", "-x", "none", *arguments], input=source.encode(), check=True
+    )
 
 
 def library(path, source, *arguments, target="aarch64-linux-android26", pages=16384, language="c"):
     path.parent.mkdir(parents=True, exist_ok=True)
     linking = f"-Wl,-soname,{path.name},-z,max-page-size={pages}"
-    clang(f"--target={target}", "-shared", "-fPIC", linking, "-o", path, *arguments, source=source, language=language)
+    clang(
+        f"--target={target}",
+        "-shared",
+        "-fPIC",
+        linking,
+        "-o",
+        path,
+        *arguments,
+        source=source,
+        language=language,
+    )
     return path
 
 
@@ -86,10 +117,15 @@ def make(folder, release=28):
         folder,
         {
             "source.properties": f"Pkg.Desc = Android NDK\nPkg.Revision = {REVISIONS[release]}\n",
-            "build/cmake/android.toolchain.cmake": (Path(__file__).parent / "android.toolchain.cmake").read_text(),
+            "build/cmake/android.toolchain.cmake": (
+                Path(__file__).parent / "android.toolchain.cmake"
+            ).read_text(),
             f"{LIBRARIES}/libgcc.a": "!<arch>\n",
             **{f"{INCLUDE}/{name}": _c_header(text) for name, text in _HEADERS.items()},
-            **{f"{PREBUILT}/bin/{name}": f"#!/bin/sh\nexec {LLVM / name} {driver}\n" for name in ("clang", "clang++")},
+            **{
+                f"{PREBUILT}/bin/{name}": f"#!/bin/sh\nexec {LLVM / name} {driver}\n"
+                for name in ("clang", "clang++")
+            },
             **{
                 f"{PREBUILT}/bin/{name}": f'#!/bin/sh\nexec {LLVM / name} "$@"\n'
                 for name in ("llvm-ar", "llvm-ranlib", "llvm-strip")
@@ -100,7 +136,9 @@ def make(folder, release=28):
     cxx = functions("_Znwm _ZdlPv _ZdlPvm __gxx_personality_v0")
     library(libraries / "libc++_shared.so", cxx, pages=16384 if release >= 27 else 4096)
     clang("--target=aarch64-linux-android26", "-c", "-fPIC", "-o", libraries / "c++.o", source=cxx)
-    subprocess.run([LLVM / "llvm-ar", "rcD", libraries / "libc++.a", libraries / "c++.o"], check=True)
+    subprocess.run(
+        [LLVM / "llvm-ar", "rcD", libraries / "libc++.a", libraries / "c++.o"], check=True
+    )
     first = libraries / str(APIS[0])
     for name, symbols in _SYSTEM.items():
         library(first / name, functions(symbols))
@@ -111,7 +149,14 @@ def make(folder, release=28):
         for name in _SYSTEM if level != first else ():
             (level / name).write_bytes((first / name).read_bytes())
         for name, kind in (("crtbegin_dynamic.o", "-DPROGRAM"), ("crtbegin_so.o", "-DLIBRARY")):
-            arguments = ("--target=aarch64-linux-android26", "-c", kind, f"-DAPI={api}", "-o", level / name)
+            arguments = (
+                "--target=aarch64-linux-android26",
+                "-c",
+                kind,
+                f"-DAPI={api}",
+                "-o",
+                level / name,
+            )
             clang(*arguments, source=_NOTE.format(release=release), language="assembler-with-cpp")
     return folder
 
@@ -130,10 +175,15 @@ def furnish(folder):
         shutil.copytree(origin, folder / place, dirs_exist_ok=True)
     # bionic declares more than glibc does.
     features = folder / INCLUDE / "features.h"
-    more = "#undef _DEFAULT_SOURCE\n#define _DEFAULT_SOURCE 1\n#define pthread_gettid_np(thread) 0\n"
+    more = (
+        "#undef _DEFAULT_SOURCE\n#define _DEFAULT_SOURCE 1\n#define pthread_gettid_np(thread) 0\n"
+    )
     features.write_text(more + features.read_text())
     shutil.copy(gcc / "libgcc.a", folder / LIBRARIES)
-    system = [glibc / "lib64" / name for name in ("libc.so.6", "libpthread.so.0", "librt.so.1", "libdl.so.2")]
+    system = [
+        glibc / "lib64" / name
+        for name in ("libc.so.6", "libpthread.so.0", "librt.so.1", "libdl.so.2")
+    ]
     bionic = ["__system_property_get", "atexit", "pthread_atfork"]
     for name, originals, more in [
         ("26/libc.so", [*system, glibc / "lib64/ld-linux-aarch64.so.1"], bionic),
@@ -151,7 +201,11 @@ def _exports(path):
         for symbol in ELFFile(file).get_section_by_name(".dynsym").iter_symbols():
             if symbol.name and isinstance(symbol["st_shndx"], int):
                 # Before API level 29, thread-local variables are emulated.
-                yield f"__emutls_v.{symbol.name}" if symbol["st_info"]["type"] == "STT_TLS" else symbol.name
+                yield (
+                    f"__emutls_v.{symbol.name}"
+                    if symbol["st_info"]["type"] == "STT_TLS"
+                    else symbol.name
+                )
 
 
 def _c_header(text):

@@ -13,17 +13,27 @@ TVM = HERE / "tvm"
 _XNNPACK = "backends/xnnpack/third-party/XNNPACK"
 
 
-def executorch(folder, kleidiai_url="https://example.invalid/kleidiai.zip", kleidiai_sha256="0" * 64):
+def executorch(
+    folder, kleidiai_url="https://example.invalid/kleidiai.zip", kleidiai_sha256="0" * 64
+):
     shutil.copytree(HERE / "executorch", folder, ignore=shutil.ignore_patterns("__pycache__"))
     download = folder / _XNNPACK / "cmake/DownloadKleidiAI.cmake"
-    download.write_text(download.read_text().replace("<url>", kleidiai_url).replace("<sha256>", kleidiai_sha256))
+    download.write_text(
+        download.read_text().replace("<url>", kleidiai_url).replace("<sha256>", kleidiai_sha256)
+    )
     return folder
 
 
 def kleidiai(path):
     """Writes the archive that XNNPACK downloads while it configures, and returns its sha256."""
     kernels = "void kai_run_matmul_clamp_neon_dotprod(void) {}\nvoid kai_run_matmul_clamp_neon_i8mm(void) {}\n"
-    _zip(path, {"kleidiai/CMakeLists.txt": "add_library(kleidiai kernels.c)\n", "kleidiai/kernels.c": kernels})
+    _zip(
+        path,
+        {
+            "kleidiai/CMakeLists.txt": "add_library(kleidiai kernels.c)\n",
+            "kleidiai/kernels.c": kernels,
+        },
+    )
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
@@ -57,7 +67,14 @@ def repository(tree, submodules, others):
 
 
 def git(folder, *arguments):
-    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"]
+    settings = [
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "protocol.file.allow=always",
+    ]
     return subprocess.check_output(["git", *settings, *arguments], cwd=folder, text=True).strip()
 
 

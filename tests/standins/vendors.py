@@ -6,7 +6,9 @@ from pathlib import Path
 from tests import support
 from tests.standins import ndk
 
-OWN_KERNEL = '#include "kernel_operator.h"\nextern "C" __global__ __aicore__ void add_custom(int *) {}\n'
+OWN_KERNEL = (
+    '#include "kernel_operator.h"\nextern "C" __global__ __aicore__ void add_custom(int *) {}\n'
+)
 
 
 def qnn(folder, version="2.51.0", hexagons=(73, 75)):
@@ -53,7 +55,10 @@ def cann(folder, version="8.2.RC1"):
         {
             f"{arch}-linux/ascend_toolkit_install.info": f"package_name=Ascend-cann-toolkit\nversion={version}\n",
             "compiler/tikcpp/tikcfw/kernel_operator.h": "#define __global__\n#define __aicore__\n",
-            **{f"{rules}/{file.name}": file.read_text() for file in (Path(__file__).parent / "cann").glob("*.*")},
+            **{
+                f"{rules}/{file.name}": file.read_text()
+                for file in (Path(__file__).parent / "cann").glob("*.*")
+            },
             "tools/tikicpulib/lib/cmake/tikicpulib-config.cmake": """
                 get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}/../../../.." ABSOLUTE)
                 add_library(tikicpulib::Ascend910B1 INTERFACE IMPORTED)

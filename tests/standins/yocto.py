@@ -16,8 +16,17 @@ def make(folder):
     shutil.copytree(glibc / "usr/include", sysroot / "usr/include")
     (sysroot / "usr/lib").mkdir()
     gcc = next(toolchain.glob("lib/gcc/aarch64-conda-linux-gnu/*/libgcc.a")).parent
-    parts = [*glibc.glob("usr/lib64/*crt[1in].o"), glibc / "usr/lib64/libc_nonshared.a", glibc / "lib64/libc.so.6"]
-    for file in [*parts, glibc / "lib64/ld-linux-aarch64.so.1", *gcc.glob("crt*.o"), *gcc.glob("libgcc*.a")]:
+    parts = [
+        *glibc.glob("usr/lib64/*crt[1in].o"),
+        glibc / "usr/lib64/libc_nonshared.a",
+        glibc / "lib64/libc.so.6",
+    ]
+    for file in [
+        *parts,
+        glibc / "lib64/ld-linux-aarch64.so.1",
+        *gcc.glob("crt*.o"),
+        *gcc.glob("libgcc*.a"),
+    ]:
         shutil.copy(file, sysroot / "usr/lib")
     for header in ndk.LLVM.parent.glob("lib/clang/*/include/*std[ad]*.h"):
         shutil.copy(header, sysroot / "usr/include")

@@ -47,7 +47,10 @@ def test_a_hit_needs_no_compiler_and_claims_no_build(cli, cache, project, tmp_pa
     assert (first["cached"], second["cached"], second["sha256"]) == (False, True, first["sha256"])
     assert not (empty.store / "conda").exists() and len(list(empty.store.glob("results/*"))) == 1
     predicate = json.loads(provenance.path_of(second["path"]).read_bytes())["predicate"]
-    assert predicate["buildDefinition"]["internalParameters"]["isolation"] == f"unknown: taken from the cache {cache}"
+    assert (
+        predicate["buildDefinition"]["internalParameters"]["isolation"]
+        == f"unknown: taken from the cache {cache}"
+    )
     assert "metadata" not in predicate["runDetails"]
     empty("verify", second["path"])
 
@@ -57,11 +60,15 @@ def test_executorch_comes_from_the_cache(executorch_bundle, project, cache, tmp_
     # The shared store outlives this run, and would remember a cache with the name of an earlier run's.
     cache /= os.urandom(4).hex()
     shared.build("executorch", *ARM, "--cache", cache)
-    hit = support.Cli(project, tmp_path / "empty").build("executorch", *ARM, "--cache", cache, "--offline")
+    hit = support.Cli(project, tmp_path / "empty").build(
+        "executorch", *ARM, "--cache", cache, "--offline"
+    )
     assert (hit["cached"], hit["sha256"]) == (True, digests.of_file(executorch_bundle))
 
 
-def test_what_is_built_on_a_cached_dependency_has_the_bytes_of_a_clean_build(cli, cache, machine, project):
+def test_what_is_built_on_a_cached_dependency_has_the_bytes_of_a_clean_build(
+    cli, cache, machine, project
+):
     cli.build("./lib", *ARM, "--cache", cache)
     done = machine("second")("build", "./app", *ARM, "--cache", cache, "--json")
     assert "build lib" not in done.stderr
@@ -97,9 +104,13 @@ def test_a_bad_entry_costs_a_build_which_mends_it(cli, cache, machine, project, 
     elif fault == "key":
         key.write_text("{")
     else:
-        content = cli.build("./app", *ARM)["path"].read_bytes() if fault == "another bundle" else b"text"
+        content = (
+            cli.build("./app", *ARM)["path"].read_bytes() if fault == "another bundle" else b"text"
+        )
         blob.with_name(f"{digests.of_bytes(content)}.tar.zst").write_bytes(content)
-        key.write_text(json.dumps({"format": 1, "sha256": digests.of_bytes(content), "size": len(content)}))
+        key.write_text(
+            json.dumps({"format": 1, "sha256": digests.of_bytes(content), "size": len(content)})
+        )
     done = machine("second")("build", "./lib", *ARM, "--cache", cache, "--json")
     assert "warning: the cache has a " in done.stderr
     assert json.loads(done.stdout)["bundles"][0] == first | {"path": str(first["path"])}
@@ -112,30 +123,48 @@ def test_a_cache_that_never_answers_delays_one_call_and_keeps_its_password(cli, 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"oci://user:hunter2@127.0.0.1:{silent.getsockname()[1]}/cache"
         said = [cli("build", "./lib", *ARM, "--cache", url).stderr for _ in range(2)]
-    assert "warning: " in said[0] and "not tried again yet" in said[1] and "hunter2" not in "".join(said)
+    assert (
+        "warning: " in said[0]
+        and "not tried again yet" in said[1]
+        and "hunter2" not in "".join(said)
+    )
 
 
 def test_a_cache_that_refuses_connections_costs_no_build(cli, cache):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        said = cli("build", "./app", *ARM, "--cache", f"oci://u:p@127.0.0.1:{closed.getsockname()[1]}/cache").stderr
+        said = cli(
+            "build",
+            "./app",
+            *ARM,
+            "--cache",
+            f"oci://u:p@127.0.0.1:{closed.getsockname()[1]}/cache",
+        ).stderr
     assert said.count("warning: going on without the cache") == 1
-    assert "cannot hold bundles" in cli("build", "./lib", "--cache", "ftp://127.0.0.1/x", status=2).stderr
+    assert (
+        "cannot hold bundles"
+        in cli("build", "./lib", "--cache", "ftp://127.0.0.1/x", status=2).stderr
+    )
 
 
 def test_through_a_real_registry(cli, cache, machine, tmp_path):
     with services.registry(tmp_path) as host:
         url = f"oci://{services.USER}:{services.PASSWORD}@{host}/cache"
         first, second = (
-            each.build("./app", *ARM, "--cache", url, "--out", each.store.name) for each in (cli, machine("b"))
+            each.build("./app", *ARM, "--cache", url, "--out", each.store.name)
+            for each in (cli, machine("b"))
         )
     assert (second["cached"], second["sha256"]) == (True, first["sha256"])
     assert services.PASSWORD not in provenance.path_of(second["path"]).read_text()
 
 
 def test_a_vendors_files_stay_out_unless_allowed(cli, cache, project):
-    support.write(project, recipe("vendor", "sdks: {acme: '*'}\nbundle: {share/blob: $(sdks.acme)/blob}"))
-    support.write(project, {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme", "sdk/blob": "the vendor's"})
+    support.write(
+        project, recipe("vendor", "sdks: {acme: '*'}\nbundle: {share/blob: $(sdks.acme)/blob}")
+    )
+    support.write(
+        project, {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme", "sdk/blob": "the vendor's"}
+    )
     call = ("build", "./vendor", *ARM, "--sdk", "acme=sdk", "--cache", cache)
     assert "kept out of the cache" in cli(*call).stderr and not list(cache.glob("cache/*/*"))
     cli(*call, "--allow-restricted")
@@ -145,6 +174,8 @@ def test_a_vendors_files_stay_out_unless_allowed(cli, cache, project):
 def test_a_hit_repeats_the_warnings_of_its_build(cache, machine, project):
     leaks = "file(WRITE where ${CMAKE_BINARY_DIR})\ninstall(FILES where TYPE DATA)"
     support.write(project, {"lib/src/CMakeLists.txt": PROJECT + leaks})
-    built, taken = (machine(name)("build", "./lib", *ARM, "--cache", cache).stderr for name in ("one", "other"))
+    built, taken = (
+        machine(name)("build", "./lib", *ARM, "--cache", cache).stderr for name in ("one", "other")
+    )
     assert "build lib" not in taken and "share/where holds the path" in built
     assert taken.partition("warning:")[2] == built.partition("warning:")[2]

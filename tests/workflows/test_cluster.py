@@ -30,7 +30,9 @@ class Cluster:
         self.folder, self.stack, self.env = folder, stack, os.environ | env
         [port] = services.free_ports()
         self.address, self.protocol = f"{protocol}://127.0.0.1:{port}", protocol
-        self.scheduler = self.start("scheduler", ["scheduler", f"--port={port}"], {}, "Scheduler at")
+        self.scheduler = self.start(
+            "scheduler", ["scheduler", f"--port={port}"], {}, "Scheduler at"
+        )
 
     def worker(self, name, **env):
         env["BUILDCTL_HOME"] = str(support.new_store(self.folder / f"store of {name}"))
@@ -45,11 +47,18 @@ class Cluster:
         return self.start(name, words, env, "Registered to")
 
     def start(self, name, words, env, sign):
-        local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--protocol={self.protocol}"]
+        local = [
+            "--host=127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address=127.0.0.1:0",
+            f"--protocol={self.protocol}",
+        ]
         log = self.folder / f"{name}.log"
         with log.open("wb") as file:
             command = [sys.executable, "-m", "dask", *words, *local]
-            started = process.start(command, env=self.env | env, cwd=self.folder, stdout=file, stderr=file)
+            started = process.start(
+                command, env=self.env | env, cwd=self.folder, stdout=file, stderr=file
+            )
             running = self.stack.enter_context(started)
         self.stack.callback(running.kill)
         until(lambda: sign in log.read_text(), running, log)
@@ -82,7 +91,9 @@ def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     with started(folder) as running:
         running.worker("plain")
-        running.worker("equipped", ACME_ROOT=str(support.write(folder / "sdk", {"blob": "the vendor's"})))
+        running.worker(
+            "equipped", ACME_ROOT=str(support.write(folder / "sdk", {"blob": "the vendor's"}))
+        )
         yield running
 
 
@@ -96,62 +107,106 @@ def sums(document):
     return {os.path.basename(each["path"]): each["sha256"] for each in document["bundles"]}  # noqa: PTH119
 
 
-def test_a_matrix_survives_a_killed_worker_and_has_the_bytes_of_a_local_build(cluster, cli, caller, project, tmp_path):
+def test_a_matrix_survives_a_killed_worker_and_has_the_bytes_of_a_local_build(
+    cluster, cli, caller, project, tmp_path
+):
     workers = {name: cluster.worker(name) for name in ("one", "two")}
     support.write(project, recipe("lib"))
     support.write(project / "hello", support.HELLO)
     with (project / "hello/recipe.yaml").open("a") as file:
-        file.write("needs: [../lib]\noptions: {level: {default: 0}}\ncmake: {flags: [-O$(options.level)]}")
+        file.write(
+            "needs: [../lib]\noptions: {level: {default: 0}}\ncmake: {flags: [-O$(options.level)]}"
+        )
     matrix = ("build", "./hello", *ARM, "-o", "level=0", "-o", "level=1", "-o", "level=2")
-    command = caller.command(*matrix, "--cluster", cluster.address, "--cache", tmp_path / "cache", "--json")
-    with subprocess.Popen(command, cwd=project, env=caller.environment, stdout=subprocess.PIPE) as running:
-        until(lambda: all(list(tmp_path.glob(f"store of {name}/work/*")) for name in workers), running)
+    command = caller.command(
+        *matrix, "--cluster", cluster.address, "--cache", tmp_path / "cache", "--json"
+    )
+    with subprocess.Popen(
+        command, cwd=project, env=caller.environment, stdout=subprocess.PIPE
+    ) as running:
+        until(
+            lambda: all(list(tmp_path.glob(f"store of {name}/work/*")) for name in workers), running
+        )
         busy = until(lambda: list(tmp_path.glob("store of one/work/hello-*")), running)
         workers["one"].kill()
         built = json.loads(running.communicate(timeout=120)[0])
     assert busy and len(list(tmp_path.glob("store of two/work/hello-*"))) == 3
     assert sums(built) == sums(cli.json(*matrix, "--out", "local"))
-    assert not any(each["cached"] for each in built["bundles"]) and not (caller.store / "conda").exists()
+    assert (
+        not any(each["cached"] for each in built["bundles"])
+        and not (caller.store / "conda").exists()
+    )
     assert len(list(tmp_path.glob("cache/cache/keys/*"))) == 4
 
 
-def test_a_step_goes_to_the_worker_with_its_sdk_which_the_caller_lacks(pair, cli, caller, project, tmp_path):
+def test_a_step_goes_to_the_worker_with_its_sdk_which_the_caller_lacks(
+    pair, cli, caller, project, tmp_path
+):
     support.write(project, SDK | VENDOR | recipe("app", "needs: [../vendor]"))
     done = caller(
-        "build", "./app", "./vendor", *ARM, "--cluster", pair.address, "--cache", tmp_path / "cache", "--json"
+        "build",
+        "./app",
+        "./vendor",
+        *ARM,
+        "--cluster",
+        pair.address,
+        "--cache",
+        tmp_path / "cache",
+        "--json",
     )
     assert "equipped has built vendor" in done.stderr
-    local = cli.json("build", "./app", "./vendor", *ARM, "--sdk", f"acme={pair.folder / 'sdk'}", "--out", "local")
+    local = cli.json(
+        "build", "./app", "./vendor", *ARM, "--sdk", f"acme={pair.folder / 'sdk'}", "--out", "local"
+    )
     assert sums(json.loads(done.stdout)) == sums(local)
-    assert not any(archive.read_manifest(path).restricted for path in tmp_path.glob("cache/cache/results/*"))
+    assert not any(
+        archive.read_manifest(path).restricted for path in tmp_path.glob("cache/cache/results/*")
+    )
 
 
 def test_an_sdk_with_other_content_does_not_do(pair, caller, project):
     support.write(project, SDK | VENDOR | {"sdk/blob": "edited"})
-    said = caller("build", "./vendor", *ARM, "--sdk", "acme=sdk", "--cluster", pair.address, status=3).stderr
+    said = caller(
+        "build", "./vendor", *ARM, "--sdk", "acme=sdk", "--cluster", pair.address, status=3
+    ).stderr
     assert "no worker can build vendor" in said and said.count("lacks the SDK acme") == 2
 
 
 def test_private_sources_reach_the_workers_without_any_cache(pair, cli, caller, project):
     support.write(project, recipe("app") | {"repo/file": "from git"})
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "One"], ["tag", "v1"]):
-        process.run(["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *words], cwd=project / "repo")
+        process.run(
+            ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *words],
+            cwd=project / "repo",
+        )
     sources = "sources: {app: {path: src, private: true}, repo: {git: ../repo, tag: v1}}"
     bundle = "bundle: {file: $(sources.repo)/file, link: $(sources.app)/link}"
-    (project / "app/recipe.yaml").write_text(f"schema: 1\nname: app\nversion: 1\n{sources}\n{bundle}")
+    (project / "app/recipe.yaml").write_text(
+        f"schema: 1\nname: app\nversion: 1\n{sources}\n{bundle}"
+    )
     (project / "app/src/link").symlink_to("app")
     built = caller.build("./app", *ARM, "--cluster", pair.address)
     assert (built["sha256"], built["cached"]) == (cli.build("./app", *ARM)["sha256"], False)
 
 
-def test_a_password_stays_with_the_caller_and_a_compiler_folder_where_it_is(pair, cli, caller, project):
+def test_a_password_stays_with_the_caller_and_a_compiler_folder_where_it_is(
+    pair, cli, caller, project
+):
     note = os.urandom(8)
     board = "schema: 1\nextends: linux-aarch64\ntoolchain: {folders: [own]}"
-    support.write(project, recipe("app") | {"toolchains/board.yaml": board, "toolchains/own/a.h": "", "www/note": note})
+    support.write(
+        project,
+        recipe("app")
+        | {"toolchains/board.yaml": board, "toolchains/own/a.h": "", "www/note": note},
+    )
     with support.serving(project / "www") as address:
         url = address.replace("//", "//user:hunter2@")
-        sources = f"{{app: {{path: src}}, note: {{url: '{url}/note', sha256: {digests.of_bytes(note)}}}}}"
-        (project / "app/recipe.yaml").write_text(f"schema: 1\nname: app\nversion: 1\nsources: {sources}")
+        sources = (
+            f"{{app: {{path: src}}, note: {{url: '{url}/note', sha256: {digests.of_bytes(note)}}}}}"
+        )
+        (project / "app/recipe.yaml").write_text(
+            f"schema: 1\nname: app\nversion: 1\nsources: {sources}"
+        )
         built = caller.build("./app", "--platform", "board", "--cluster", pair.address)
     # The workers share their downloads with this store, and the server has gone.
     local = cli.build("./app", "--platform", "board")
@@ -186,15 +241,22 @@ def test_no_worker_and_a_worker_with_another_buildctl_are_named(cluster, caller,
 
 @pytest.mark.parametrize(
     ("victim", "message"),
-    [pytest.param("worker", "every worker that can build vendor", marks=pytest.mark.slow), ("scheduler", "lost the")],
+    [
+        pytest.param("worker", "every worker that can build vendor", marks=pytest.mark.slow),
+        ("scheduler", "lost the"),
+    ],
 )
-def test_the_call_ends_when_it_can_no_longer_succeed(cluster, caller, project, tmp_path, victim, message):
+def test_the_call_ends_when_it_can_no_longer_succeed(
+    cluster, caller, project, tmp_path, victim, message
+):
     support.write(project, SDK | VENDOR | {"sdk/blob": "text"})
     with (project / "vendor/src/CMakeLists.txt").open("a") as file:
         file.write("\nexecute_process(COMMAND sleep 600)")
     worker = cluster.worker("only", ACME_ROOT=str(project / "sdk"))
     command = caller.command("build", "./vendor", *ARM, "--cluster", cluster.address)
-    with subprocess.Popen(command, cwd=project, env=caller.environment, stderr=subprocess.PIPE, text=True) as running:
+    with subprocess.Popen(
+        command, cwd=project, env=caller.environment, stderr=subprocess.PIPE, text=True
+    ) as running:
         until(lambda: list(tmp_path.glob("store of only/work/*")), running)
         (worker if victim == "worker" else cluster.scheduler).kill()
         said = running.communicate(timeout=60)[1]
@@ -205,7 +267,9 @@ def tls_settings(path):
     """Dask's settings for a new key and its self-signed certificate."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=cluster")
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(1)
-    request = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - day, now + day)
+    request = x509.CertificateBuilder(
+        name, name, key.public_key(), x509.random_serial_number(), now - day, now + day
+    )
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     path.write_bytes(request.sign(key, hashes.SHA256()).public_bytes(pem) + secret)
@@ -222,11 +286,19 @@ def test_tls_comes_from_dasks_settings(caller, project, tmp_path):
         cluster.worker("one")
         call = ("build", "./app", *ARM, "--cluster", cluster.address)
         for env in (strangers, {}):
-            assert "cannot connect to the Dask scheduler" in caller(*call, env=env | brief, status=3).stderr
+            assert (
+                "cannot connect to the Dask scheduler"
+                in caller(*call, env=env | brief, status=3).stderr
+            )
         assert "one has built app" in caller(*call, env=ours).stderr
 
 
 def test_wrong_calls(cli, project):
     support.write(project, recipe("app"))
-    assert "is no scheduler's address" in cli("build", "./app", "--cluster", "nonsense://127.0.0.1:1", status=2).stderr
-    assert "cannot be combined" in cli("build", "./app", "--cluster", "x", "--docker", status=2).stderr
+    assert (
+        "is no scheduler's address"
+        in cli("build", "./app", "--cluster", "nonsense://127.0.0.1:1", status=2).stderr
+    )
+    assert (
+        "cannot be combined" in cli("build", "./app", "--cluster", "x", "--docker", status=2).stderr
+    )

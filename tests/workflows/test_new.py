@@ -63,7 +63,10 @@ def test_a_project_that_installs_nothing_bundles_what_it_builds(cli, project):
     support.write(project / "my tool", files)
 
     assert len(cli.json("new", "my tool")["notes"]) == 2
-    assert cli("run", cli.build("./my tool", "--arch", "aarch64")["path"], "--", "bin/tool").stdout == "hi\n"
+    assert (
+        cli("run", cli.build("./my tool", "--arch", "aarch64")["path"], "--", "bin/tool").stdout
+        == "hi\n"
+    )
 
 
 def test_a_conanfile_and_a_python_project_are_taken_up(tmp_path):
@@ -75,7 +78,11 @@ def test_a_conanfile_and_a_python_project_are_taken_up(tmp_path):
         name = "Fast.Thing"
         version = "2.0rc1"
     """
-    files = {"CMakeLists.txt": "project(${SKBUILD_PROJECT_NAME})", "pyproject.toml": pyproject, "conanfile.txt": ""}
+    files = {
+        "CMakeLists.txt": "project(${SKBUILD_PROJECT_NAME})",
+        "pyproject.toml": pyproject,
+        "conanfile.txt": "",
+    }
     recipe = recipe_for(tmp_path, files)
 
     assert (recipe["name"], recipe["version"]) == ("fast.thing", "2.0rc1")
@@ -85,23 +92,31 @@ def test_a_conanfile_and_a_python_project_are_taken_up(tmp_path):
 
 def test_files_as_windows_saves_them_are_read(tmp_path):
     lists = (
-        "\ufeffproject(demo\r\n  VERSION 2.30)\r\n#[[ project(no)\r\n]]\r\ninstall(FILES a)\r\n".encode() + b"# \xe9"
+        "\ufeffproject(demo\r\n  VERSION 2.30)\r\n#[[ project(no)\r\n]]\r\ninstall(FILES a)\r\n".encode()
+        + b"# \xe9"
     )
     assert recipe_for(tmp_path, {"CMakeLists.txt": lists})["version"] == "2.30"
 
 
 def test_an_option_that_switches_tests_off_is_left_alone(tmp_path):
     lists = 'project(a)\noption(A_DISABLE_TESTS "" ON)\noption(A_DOCS "" OFF)\ninclude(CTest)\ninstall(FILES a)'
-    assert recipe_for(tmp_path, {"CMakeLists.txt": lists})["cmake"] == {"defines": {"BUILD_TESTING": "OFF"}}
+    assert recipe_for(tmp_path, {"CMakeLists.txt": lists})["cmake"] == {
+        "defines": {"BUILD_TESTING": "OFF"}
+    }
 
 
 def test_a_releases_folder_tells_what_the_project_does_not(tmp_path):
-    written = recipe_for(tmp_path / "lz4-1.9.4", {"CMakeLists.txt": "project(${NAME})\ninstall(FILES a TYPE DOC)"})
+    written = recipe_for(
+        tmp_path / "lz4-1.9.4", {"CMakeLists.txt": "project(${NAME})\ninstall(FILES a TYPE DOC)"}
+    )
     assert (written["name"], written["version"]) == ("lz4", "1.9.4")
 
 
 def test_cmake_files_in_a_folder_of_their_own(tmp_path):
-    files = {"build/cmake/CMakeLists.txt": "project(a)\ninstall(FILES a TYPE DOC)", "contrib/x/CMakeLists.txt": ""}
+    files = {
+        "build/cmake/CMakeLists.txt": "project(a)\ninstall(FILES a TYPE DOC)",
+        "contrib/x/CMakeLists.txt": "",
+    }
     assert recipe_for(tmp_path, files)["cmake"] == {"source": "build/cmake"}
 
 
@@ -110,7 +125,10 @@ def test_cmake_files_in_a_folder_of_their_own(tmp_path):
     [
         ({"main.c": ""}, "no CMakeLists.txt"),
         ({"CMakeLists.txt": "project(a)", "recipe.yml": "mine"}, "exists already"),
-        ({"CMakeLists.txt": "project(a)\nadd_subdirectory(.)\nadd_executable(${UNKNOWN} a.c)"}, "no install"),
+        (
+            {"CMakeLists.txt": "project(a)\nadd_subdirectory(.)\nadd_executable(${UNKNOWN} a.c)"},
+            "no install",
+        ),
         ({"CMakeLists.txt": "project(a)", "pyproject.toml": "[["}, "not valid TOML"),
     ],
 )
@@ -125,5 +143,7 @@ WORDS = 'project( include( add_subdirectory( set( option( add_library( if endif 
 
 @given(st.lists(st.sampled_from([*WORDS.split(), "\n", "x" * 300]), min_size=8))
 def test_any_text_can_be_outlined(tmp_path_factory, words):
-    folder = support.write(tmp_path_factory.mktemp("text"), {"CMakeLists.txt": " ".join(words).encode()})
+    folder = support.write(
+        tmp_path_factory.mktemp("text"), {"CMakeLists.txt": " ".join(words).encode()}
+    )
     assert not outline.read(folder).installs

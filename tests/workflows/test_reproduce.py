@@ -16,7 +16,9 @@ from tests.builders.conan_support import package, program
 
 ARM = ("--arch", "aarch64")
 DATA = "schema: 1\nname: data\nversion: 1\n"
-NOTHING = "cmake_minimum_required(VERSION 3.20)\nproject(data NONE)\ninstall(FILES note TYPE DATA)\n"
+NOTHING = (
+    "cmake_minimum_required(VERSION 3.20)\nproject(data NONE)\ninstall(FILES note TYPE DATA)\n"
+)
 
 
 @pytest.fixture
@@ -30,7 +32,8 @@ def other(tmp_path):
 def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     support.write(
-        folder / "data", {"recipe.yaml": DATA + "sources: {data: {path: src}}", "src/CMakeLists.txt": NOTHING}
+        folder / "data",
+        {"recipe.yaml": DATA + "sources: {data: {path: src}}", "src/CMakeLists.txt": NOTHING},
     )
     support.write(folder / "data", {"src/note": "text"})
     return support.Cli(folder, support.new_store(folder / "store")).build("./data", *ARM)["path"]
@@ -40,7 +43,9 @@ def rewritten(bundle, folder, edit):
     """The bundle with another manifest, which is true to its files."""
     data = documents.plain(archive.unpack(bundle, folder / "tree"))
     edit(data["build"])
-    changed = msgspec.structs.replace(msgspec.convert(data, manifest.Manifest), files=archive.describe(folder / "tree"))
+    changed = msgspec.structs.replace(
+        msgspec.convert(data, manifest.Manifest), files=archive.describe(folder / "tree")
+    )
     archive.pack(folder / "tree", changed, folder / "changed.tar.zst")
     return folder / "changed.tar.zst"
 
@@ -49,21 +54,31 @@ def test_a_pulled_executorch_is_reproduced(executorch_bundle, cli, other, tmp_pa
     cli("publish", executorch_bundle, "--to", tmp_path / "remote")
     (pulled,) = other.json("pull", "executorch", "--from", tmp_path / "remote", *ARM)["bundles"]
     result = other.json("reproduce", pulled["path"])
-    assert (result["reproduced"], result["rebuilt-sha256"]) == (True, digests.of_file(executorch_bundle))
+    assert (result["reproduced"], result["rebuilt-sha256"]) == (
+        True,
+        digests.of_file(executorch_bundle),
+    )
     assert not (other.store / "results").exists()
 
 
 @pytest.mark.slow
 def test_with_a_store_that_has_not_even_a_compiler(executorch_bundle, project, tmp_path):
-    assert "reproduced: " in support.Cli(project, tmp_path / "empty")("reproduce", executorch_bundle).stdout
+    assert (
+        "reproduced: "
+        in support.Cli(project, tmp_path / "empty")("reproduce", executorch_bundle).stdout
+    )
 
 
 def test_dependencies_patches_links_and_empty_folders_are_carried(cli, other, project):
     patch = "--- a/note\n+++ b/note\n@@ -1 +1 @@\n-text\n+patched\n"
     recipe = (
-        DATA + "sources: {data: {path: src, patches: [fix.patch]}}\nbundle: {bin/go: go, note: $(sources.data)/link}"
+        DATA
+        + "sources: {data: {path: src, patches: [fix.patch]}}\nbundle: {bin/go: go, note: $(sources.data)/link}"
     )
-    cmake = NOTHING + "if(NOT IS_DIRECTORY ${CMAKE_SOURCE_DIR}/empty)\nmessage(FATAL_ERROR gone)\nendif()"
+    cmake = (
+        NOTHING
+        + "if(NOT IS_DIRECTORY ${CMAKE_SOURCE_DIR}/empty)\nmessage(FATAL_ERROR gone)\nendif()"
+    )
     files = {"recipe.yaml": recipe, "fix.patch": patch, "go": "#!/bin/sh\n", "src/note": "text\n"}
     support.write(project / "data", files | {"src/CMakeLists.txt": cmake})
     (project / "data/src/empty").mkdir()
@@ -74,7 +89,9 @@ def test_dependencies_patches_links_and_empty_folders_are_carried(cli, other, pr
     assert other.json("reproduce", cli.build("./hello", *ARM)["path"])["reproduced"]
 
 
-def test_something_random_in_a_conan_package_is_found_in_the_very_store_that_has_the_package(cli, project):
+def test_something_random_in_a_conan_package_is_found_in_the_very_store_that_has_the_package(
+    cli, project
+):
     cmake = 'string(RANDOM LENGTH 12 salt)\ntarget_compile_definitions(answer PRIVATE SALT="${salt}")'.replace(
         "\n", "\n" + " " * 12
     )
@@ -83,29 +100,53 @@ def test_something_random_in_a_conan_package_is_found_in_the_very_store_that_has
     bundle = cli.build("./app", *ARM)["path"]
     said = cli("reproduce", bundle, status=1).stdout
     assert said.startswith("not reproduced") and "inputs: the same" in said
-    assert any(line.strip().startswith("bin/app differs in") and ".rodata" in line for line in said.splitlines())
-    assert "bin/app" in cli("diff", bundle, said.split("the new bundle is ")[1].strip(), status=1).stdout
+    assert any(
+        line.strip().startswith("bin/app differs in") and ".rodata" in line
+        for line in said.splitlines()
+    )
+    assert (
+        "bin/app"
+        in cli("diff", bundle, said.split("the new bundle is ")[1].strip(), status=1).stdout
+    )
 
 
 def test_all_that_is_not_carried_is_asked_for_at_once_and_checked(cli, other, project, tmp_path):
     sources = "sources: {data: {path: src, private: true}, packed: {path: x}, repo: {git: ../repo, tag: v1}}\n"
     support.write(project / "data", {"recipe.yaml": DATA + sources + "sdks: {acme: '*'}"})
-    support.write(project, {"data/src/CMakeLists.txt": NOTHING, "data/src/note": "secret", "repo/file": "text"})
-    support.write(project, {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme", "sdk/header.h": "1"})
+    support.write(
+        project,
+        {"data/src/CMakeLists.txt": NOTHING, "data/src/note": "secret", "repo/file": "text"},
+    )
+    support.write(
+        project, {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme", "sdk/header.h": "1"}
+    )
     with tarfile.open(project / "packed.tar", "w") as tar:
         tar.add(project / "repo", "top")
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "One"], ["tag", "v1"]):
         subprocess.run(
-            ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *words], cwd=project / "repo", check=True
+            ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *words],
+            cwd=project / "repo",
+            check=True,
         )
     sdk, packed = f"--sdk=acme={project / 'sdk'}", f"--source=packed={project / 'packed.tar'}"
     bundle = cli.build("./data", *ARM, sdk, packed)["path"]
 
     said = other("reproduce", bundle, status=3).stderr
-    assert all(f"give --{each}=" in said for each in ("source data", "source packed", "source repo", "sdk acme"))
-    given = [sdk, packed, f"--source=data={project / 'data/src'}", f"--source=repo={project / 'repo'}"]
+    assert all(
+        f"give --{each}=" in said
+        for each in ("source data", "source packed", "source repo", "sdk acme")
+    )
+    given = [
+        sdk,
+        packed,
+        f"--source=data={project / 'data/src'}",
+        f"--source=repo={project / 'repo'}",
+    ]
     assert other.json("reproduce", bundle, *given)["reproduced"]
-    assert "did you mean `data`" in other("reproduce", bundle, f"--source=dat={project / 'sdk'}", status=2).stderr
+    assert (
+        "did you mean `data`"
+        in other("reproduce", bundle, f"--source=dat={project / 'sdk'}", status=2).stderr
+    )
 
     support.write(project, {"data/src/note": "other", "sdk/header.h": "2"})
     said = other("reproduce", bundle, *given, status=3).stderr
@@ -115,7 +156,9 @@ def test_all_that_is_not_carried_is_asked_for_at_once_and_checked(cli, other, pr
 def test_a_compiler_of_ones_own_may_lie_elsewhere(cli, other, project, tmp_path):
     board = "schema: 1\nextends: linux-aarch64\ntoolchain: {folders: [own]}"
     support.write(project, {"toolchains/board.yaml": board, "toolchains/own/a.h": ""})
-    bundle = cli.build(support.write(project / "hello", support.HELLO), "--platform", "board")["path"]
+    bundle = cli.build(support.write(project / "hello", support.HELLO), "--platform", "board")[
+        "path"
+    ]
     assert "give --source folders.0=PATH" in other("reproduce", bundle, status=3).stderr
     moved = (project / "toolchains/own").rename(tmp_path / "moved")
     assert other.json("reproduce", bundle, f"--source=folders.0={moved}")["reproduced"]
@@ -124,7 +167,9 @@ def test_a_compiler_of_ones_own_may_lie_elsewhere(cli, other, project, tmp_path)
 def test_other_versions_of_the_tools_are_named(small, cli, tmp_path):
     bundle = rewritten(small, tmp_path, lambda step: step["versions"].update(cmake="3.1.0"))
     done = cli("reproduce", bundle, "--json", status=None)
-    assert "not 3.1.0" in done.stderr and json.loads(done.stdout)["tools"][0].startswith("cmake is ")
+    assert "not 3.1.0" in done.stderr and json.loads(done.stdout)["tools"][0].startswith(
+        "cmake is "
+    )
 
 
 def test_a_bundle_from_another_kind_of_machine_says_so(small, cli, tmp_path):
@@ -155,7 +200,12 @@ def test_a_bundle_from_another_kind_of_machine_says_so(small, cli, tmp_path):
         lambda step: step.update(pypi=[{"project": "x", "file": "../x.whl", "sha256": "0" * 64}]),
     ],
 )
-def test_a_manifest_that_planning_would_not_write_is_refused_before_anything_runs(small, context, tmp_path, edit):
-    with pytest.raises(BuildctlError, match=r"is not one that this buildctl would write|is not what the manifest says"):
+def test_a_manifest_that_planning_would_not_write_is_refused_before_anything_runs(
+    small, context, tmp_path, edit
+):
+    with pytest.raises(
+        BuildctlError,
+        match=r"is not one that this buildctl would write|is not what the manifest says",
+    ):
         reproduce(rewritten(small, tmp_path, edit), context=context)
     assert not list(context.store.root.glob("logs/*"))

@@ -8,23 +8,33 @@ from buildctl.cli import options, output
 
 def command(
     path: Annotated[
-        Path, typer.Argument(metavar="PATH", help="A bundle, folder, program, library, archive, wheel, APK or AAR.")
+        Path,
+        typer.Argument(
+            metavar="PATH", help="A bundle, folder, program, library, archive, wheel, APK or AAR."
+        ),
     ],
     platform: Annotated[
-        str | None, typer.Option("--platform", metavar="NAME", help="Default: a bundle's own, else the best fit.")
+        str | None,
+        typer.Option(
+            "--platform", metavar="NAME", help="Default: a bundle's own, else the best fit."
+        ),
     ] = None,
     soc: Annotated[
-        str | None, typer.Option("--soc", metavar="SOC", help="The chip, such as SM8650 or Ascend910B1.")
+        str | None,
+        typer.Option("--soc", metavar="SOC", help="The chip, such as SM8650 or Ascend910B1."),
     ] = None,
     kernels: Annotated[
-        list[str] | None, typer.Option("--kernel", metavar="NAME", help="An AscendC kernel to require; repeatable.")
+        list[str] | None,
+        typer.Option("--kernel", metavar="NAME", help="An AscendC kernel to require; repeatable."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Check that native files, whoever built them, would load on a device."""
     from buildctl.workflows.audit import audit
 
-    result = audit(path, platform=platform, soc=soc, kernels=kernels or (), context=output.context())
+    result = audit(
+        path, platform=platform, soc=soc, kernels=kernels or (), context=output.context()
+    )
     if as_json:
         output.print_json(result)
     else:

@@ -20,15 +20,23 @@ def command(
     offline: options.Offline = False,
     cache: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar="BUILDCTL_CACHE", help="Share results: a folder, s3:// or oci://."),
+        typer.Option(
+            metavar="URL", envvar="BUILDCTL_CACHE", help="Share results: a folder, s3:// or oci://."
+        ),
     ] = None,
-    cache_read_only: Annotated[bool, typer.Option("--cache-read-only", help="Put nothing into that cache.")] = False,
-    allow_restricted: Annotated[
-        bool, typer.Option("--allow-restricted", help="Let a vendor's restricted files into that cache.")
+    cache_read_only: Annotated[
+        bool, typer.Option("--cache-read-only", help="Put nothing into that cache.")
     ] = False,
-    docker: Annotated[bool, typer.Option("--docker", help="Build in a container, with Docker or Podman.")] = False,
+    allow_restricted: Annotated[
+        bool,
+        typer.Option("--allow-restricted", help="Let a vendor's restricted files into that cache."),
+    ] = False,
+    docker: Annotated[
+        bool, typer.Option("--docker", help="Build in a container, with Docker or Podman.")
+    ] = False,
     cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Build on the workers of this Dask scheduler.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Build on the workers of this Dask scheduler."),
     ] = None,
     json: options.Json = False,
 ) -> None:

@@ -11,7 +11,10 @@ def command(sdk: options.Sdks = None, json: options.Json = False) -> None:
         output.print_json(found)
         return
     rows = [("store", f"{found.store} ({format_size(found.free_bytes)} free)")]
-    rows += [(each.name, each.path or f"not on PATH; needed only for {each.needed_for}") for each in found.programs]
+    rows += [
+        (each.name, each.path or f"not on PATH; needed only for {each.needed_for}")
+        for each in found.programs
+    ]
     for each in found.sdks:
         title = f"{each.title} {each.version}".rstrip()
         rows.append((each.name, f"{title} at {each.path}" if each.path else f"no usable {title}"))

@@ -15,14 +15,18 @@ def command(
     from buildctl.workflows.explain import explain
 
     explanations = explain(
-        options.request(recipes, arch, system, platform, option, source, sdk), context=output.context()
+        options.request(recipes, arch, system, platform, option, source, sdk),
+        context=output.context(),
     )
     if json:
         output.print_json({"bundles": explanations})
         return
     for each in explanations:
         if each.up_to_date:
-            print(f"{each.bundle} is up to date" + ("; it was last built because" if each.reasons else ""))
+            print(
+                f"{each.bundle} is up to date"
+                + ("; it was last built because" if each.reasons else "")
+            )
         else:
             print(f"{each.bundle} will be built because")
         print("".join(f"  {reason}\n" for reason in each.reasons), end="")

@@ -15,6 +15,7 @@ def command(
     from buildctl.workflows.fetch import fetch
 
     for title in fetch(
-        options.request(recipes, arch, system, platform, option, source, sdk, accept_license), context=output.context()
+        options.request(recipes, arch, system, platform, option, source, sdk, accept_license),
+        context=output.context(),
     ):
         print(f"{title} can now be built with no network")

@@ -19,7 +19,12 @@ def command(bundle: options.Bundle, json: options.Json = False) -> None:
         ("bundle", f"{manifest.name} {manifest.version}"),
         (
             "for",
-            " ".join([f"{platform.name}: {platform.cpu or platform.arch}, {needs} or later", step.recipe.device.soc]),
+            " ".join(
+                [
+                    f"{platform.name}: {platform.cpu or platform.arch}, {needs} or later",
+                    step.recipe.device.soc,
+                ]
+            ),
         ),
         ("options", " ".join(f"{name}={value}" for name, value in step.options.items())),
         ("tests", ", ".join(step.recipe.tests)),
@@ -34,5 +39,12 @@ def command(bundle: options.Bundle, json: options.Json = False) -> None:
         if (top := name.partition("/")[0]) in folded:
             folded[top] += 1
         else:
-            lines.append((printable(name), f"-> {printable(file.link)}" if file.link else format_size(file.size)))
-    output.print_table([*lines, *((f"{top}/", f"{count} files") for top, count in folded.items() if count)])
+            lines.append(
+                (
+                    printable(name),
+                    f"-> {printable(file.link)}" if file.link else format_size(file.size),
+                )
+            )
+    output.print_table(
+        [*lines, *((f"{top}/", f"{count} files") for top, count in folded.items() if count)]
+    )

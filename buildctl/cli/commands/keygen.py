@@ -6,7 +6,9 @@ from buildctl.cli import options, output
 
 
 def command(
-    name: Annotated[str, typer.Argument(metavar="[NAME]", help="Writes NAME.key and NAME.pub.")] = "buildctl",
+    name: Annotated[
+        str, typer.Argument(metavar="[NAME]", help="Writes NAME.key and NAME.pub.")
+    ] = "buildctl",
     json: options.Json = False,
 ) -> None:
     """Make a pair of keys for signing bundles.

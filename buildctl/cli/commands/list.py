@@ -10,7 +10,10 @@ def command(json: options.Json = False) -> None:
         output.print_json(found)
         return
     output.print_table(
-        ((each.name, each.version, each.description) for each in found.recipes), ("RECIPE", "VERSION", "")
+        ((each.name, each.version, each.description) for each in found.recipes),
+        ("RECIPE", "VERSION", ""),
     )
     print()
-    output.print_table(((each.name, each.description) for each in found.platforms), ("PLATFORM", ""))
+    output.print_table(
+        ((each.name, each.description) for each in found.platforms), ("PLATFORM", "")
+    )

@@ -13,13 +13,17 @@ def command(
     option: options.Options = None,
     source: options.Sources = None,
     sdk: options.Sdks = None,
-    update: Annotated[bool, typer.Option("--update", help="Look up anew what is pinned already.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Look up anew what is pinned already.")
+    ] = False,
 ) -> None:
     """Pin tags, packages and conan revisions in buildctl.lock, for every platform unless one is named."""
     from buildctl.recipe.reading import shown
     from buildctl.workflows.lock import lock
 
     for path in lock(
-        options.request(recipes, arch, system, platform, option, source, sdk), update=update, context=output.context()
+        options.request(recipes, arch, system, platform, option, source, sdk),
+        update=update,
+        context=output.context(),
     ):
         print(f"pinned in {shown(path)}")

@@ -8,7 +8,9 @@ from buildctl.cli import options, output
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="The folder of CMakeLists.txt.")] = Path(),
+    folder: Annotated[
+        Path, typer.Argument(metavar="[FOLDER]", help="The folder of CMakeLists.txt.")
+    ] = Path(),
     json: options.Json = False,
 ) -> None:
     """Write a recipe for an existing CMake project."""

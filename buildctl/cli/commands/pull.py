@@ -8,16 +8,25 @@ from buildctl.cli import options, output
 
 def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The recipe's name.")],
-    remote: Annotated[str, typer.Option("--from", metavar="URL", help="A folder, file://, s3:// or oci://.")],
+    remote: Annotated[
+        str, typer.Option("--from", metavar="URL", help="A folder, file://, s3:// or oci://.")
+    ],
     version: Annotated[
-        str | None, typer.Option("--version", metavar="VERSION", help="Such as 1.2 or 1.2-r1. Default: the newest.")
+        str | None,
+        typer.Option(
+            "--version", metavar="VERSION", help="Such as 1.2 or 1.2-r1. Default: the newest."
+        ),
     ] = None,
     arch: options.Arch = None,
     system: options.System = None,
     platforms: options.Platforms = None,
     option: options.Options = None,
-    digest: Annotated[str | None, typer.Option("--digest", metavar="SHA256", help="Exactly these bytes.")] = None,
-    key: Annotated[Path | None, typer.Option("--key", metavar="PUB", help="Require a signature by this key.")] = None,
+    digest: Annotated[
+        str | None, typer.Option("--digest", metavar="SHA256", help="Exactly these bytes.")
+    ] = None,
+    key: Annotated[
+        Path | None, typer.Option("--key", metavar="PUB", help="Require a signature by this key.")
+    ] = None,
     out: options.Out = Path("dist"),
     json: options.Json = False,
 ) -> None:

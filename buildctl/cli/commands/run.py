@@ -10,7 +10,9 @@ from buildctl.cli import options, output
 
 def command(
     bundle: options.Bundle,
-    words: Annotated[list[str], typer.Argument(metavar="-- PROGRAM [ARG...]", help="`bin/x`, or just `x`.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="-- PROGRAM [ARG...]", help="`bin/x`, or just `x`.")
+    ],
     on: Annotated[
         str | None,
         typer.Option(
@@ -18,11 +20,16 @@ def command(
             help="local, qemu, qemu:CPU, ssh://[USER@]HOST[:PORT], adb or adb:SERIAL. Default: local, else qemu.",
         ),
     ] = None,
-    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.")] = None,
-    carry: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="A file or folder that it reads, but no argument names.")
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop the program after this long.")
     ] = None,
-    env: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the program.")] = None,
+    carry: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="A file or folder that it reads, but no argument names."),
+    ] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the program.")
+    ] = None,
     offline: options.Offline = False,
 ) -> None:
     """Run a bundle's program on a device.

@@ -13,7 +13,9 @@ def command(
     option: options.Options = None,
     source: options.Sources = None,
     sdk: options.Sdks = None,
-    run: Annotated[str | None, typer.Option("--command", "-c", help="A shell command to run in place of bash.")] = None,
+    run: Annotated[
+        str | None, typer.Option("--command", "-c", help="A shell command to run in place of bash.")
+    ] = None,
 ) -> None:
     """Open a shell in the folder of a failed build, with its environment."""
     from buildctl.workflows.shell import shell

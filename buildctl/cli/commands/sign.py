@@ -7,8 +7,12 @@ from buildctl.cli import options, output
 
 
 def command(
-    bundles: Annotated[list[Path], typer.Argument(metavar="BUNDLE...", help="Bundles' .tar.zst files.")],
-    key: Annotated[Path, typer.Option("--key", metavar="KEY", help="A private key from `buildctl keygen`.")],
+    bundles: Annotated[
+        list[Path], typer.Argument(metavar="BUNDLE...", help="Bundles' .tar.zst files.")
+    ],
+    key: Annotated[
+        Path, typer.Option("--key", metavar="KEY", help="A private key from `buildctl keygen`.")
+    ],
     json: options.Json = False,
 ) -> None:
     """Sign bundles, in a form that cosign verifies too."""

@@ -15,11 +15,18 @@ if TYPE_CHECKING:
 def command(
     bundle: options.Bundle,
     on: Annotated[
-        list[str] | None, typer.Option(metavar="DEVICE", help="As for `run`; repeatable. Default: local, else qemu.")
+        list[str] | None,
+        typer.Option(metavar="DEVICE", help="As for `run`; repeatable. Default: local, else qemu."),
     ] = None,
-    only: Annotated[list[str] | None, typer.Option(metavar="TEST", help="Run just this test; repeatable.")] = None,
-    given: Annotated[list[str] | None, typer.Option(metavar="NAME=PATH", help="A file that a test asks for.")] = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="TEST", help="Run just this test; repeatable.")
+    ] = None,
+    given: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=PATH", help="A file that a test asks for.")
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")
+    ] = None,
     offline: options.Offline = False,
     json: options.Json = False,
 ) -> None:
@@ -32,7 +39,9 @@ def command(
     def show(result: "Result") -> None:
         nonlocal last_reason
         seconds = "" if result.verdict == "skipped" else f" ({result.seconds:.1f} s)"
-        print(f"{result.verdict:8}{result.test} on {result.device}{seconds}", file=stream, flush=True)
+        print(
+            f"{result.verdict:8}{result.test} on {result.device}{seconds}", file=stream, flush=True
+        )
         if result.reason and result.reason != last_reason:
             print(textwrap.indent(result.reason, " " * 8), file=stream, flush=True)
         last_reason = result.reason
@@ -47,7 +56,10 @@ def command(
         context=output.context(offline=offline),
     )
     counts = Counter(result.verdict for result in report.results)
-    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped", file=stream)
+    print(
+        f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped",
+        file=stream,
+    )
     if json:
         output.print_json(report)
     raise typer.Exit(report.status)

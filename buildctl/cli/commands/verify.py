@@ -8,7 +8,9 @@ from buildctl.cli import options, output
 
 def command(
     bundle: options.Bundle,
-    key: Annotated[Path | None, typer.Option("--key", metavar="PUB", help="Require a signature by this key.")] = None,
+    key: Annotated[
+        Path | None, typer.Option("--key", metavar="PUB", help="Require a signature by this key.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Check that a bundle is as it was built, and who signed it."""
@@ -22,4 +24,6 @@ def command(
     if result.sha256:
         provenance = "is for these bytes" if result.provenance else "none beside the bundle"
         signature = f"made with {key}" if key else "not checked (give --key)"
-        output.print_table([("  sha256", result.sha256), ("  provenance", provenance), ("  signature", signature)])
+        output.print_table(
+            [("  sha256", result.sha256), ("  provenance", provenance), ("  signature", signature)]
+        )

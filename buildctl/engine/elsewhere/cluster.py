@@ -33,13 +33,24 @@ _SECONDS_TO_JOIN = 10
 
 class Cluster:
     def __init__(
-        self, context: Context, stack: ExitStack, address: str, shared: Shared | None, licenses: Sequence[str]
+        self,
+        context: Context,
+        stack: ExitStack,
+        address: str,
+        shared: Shared | None,
+        licenses: Sequence[str],
     ) -> None:
         self.context, self.stack, self.address, self.shared = context, stack, address, shared
         self.locate_sdks = partial(foreign_sdks.locate, self._sdk_of_workers)
-        descriptions = {name: path.read_bytes() for name, path in sdk.described(context.project).items()}
+        descriptions = {
+            name: path.read_bytes() for name, path in sdk.described(context.project).items()
+        }
         self.call = worker.Call(
-            results.fingerprint(), descriptions, licenses, context.offline, shared.settings if shared else None
+            results.fingerprint(),
+            descriptions,
+            licenses,
+            context.offline,
+            shared.settings if shared else None,
         )
 
     @cached_property
@@ -54,7 +65,8 @@ class Cluster:
             return self.stack.enter_context(distributed.Client(self.address))  # type: ignore[no-untyped-call]
         except ValueError as cause:
             raise UsageError(
-                f"`{self.address}` is no scheduler's address: {cause}", remedy="write it like tcp://HOST:8786"
+                f"`{self.address}` is no scheduler's address: {cause}",
+                remedy="write it like tcp://HOST:8786",
             ) from cause
         except (OSError, RuntimeError, TypeError) as cause:
             raise MissingError(
@@ -73,7 +85,9 @@ class Cluster:
         share: Share,
     ) -> dict[str, Result]:
         try:
-            return self._run(context, plan, self._places(plan, missing), found, replace(self.call, jobs=jobs))
+            return self._run(
+                context, plan, self._places(plan, missing), found, replace(self.call, jobs=jobs)
+            )
         except (CommClosedError, ConnectionError, CancelledError) as cause:
             raise MissingError(
                 f"lost the Dask scheduler at {self.address}", remedy="check it, and run again"
@@ -91,7 +105,9 @@ class Cluster:
             return dispatch.run(context, self.client, call, plan, places, found, self.shared)
         except parcels.Lost as lost:
             context.reporter.warn(f"going on without the cache: {lost.brief}")
-            done = dispatch.run(context, self.client, replace(call, cache=None), plan, places, found, None)
+            done = dispatch.run(
+                context, self.client, replace(call, cache=None), plan, places, found, None
+            )
             return {each: replace(result, compiled=each in places) for each, result in done.items()}
 
     def _places(self, plan: Plan, missing: list[str]) -> dict[str, list[str] | None]:
@@ -99,22 +115,32 @@ class Cluster:
         wanted = set(missing)
         steps = {step_id: step for step_id, step in plan.steps.items() if step_id in wanted}
         ranges = {(name, pin.version) for step in steps.values() for name, pin in step.sdks.items()}
-        folders = {plan.supplies.trees[digest].root for step in steps.values() for digest in _folders(step)}
+        folders = {
+            plan.supplies.trees[digest].root for step in steps.values() for digest in _folders(step)
+        }
         reports = self._reports(list(steps.values()), [[pair] for pair in ranges], sorted(folders))
         places: dict[str, list[str] | None] = {}
         for step_id, step in steps.items():
-            lacks = {address: list(_lacks(plan, step, report)) for address, report in reports.items()}
+            lacks = {
+                address: list(_lacks(plan, step, report)) for address, report in reports.items()
+            }
             if not (able := [address for address in lacks if not lacks[address]]):
                 raise MissingError(
                     f"no worker can build {step.title}",
-                    detail="\n".join(f"{address}: {'; '.join(reasons)}" for address, reasons in lacks.items()),
+                    detail="\n".join(
+                        f"{address}: {'; '.join(reasons)}" for address, reasons in lacks.items()
+                    ),
                     remedy="start one with this very buildctl and, for an SDK, with the variable that names its folder",
                 )
             # A worker that joins later has not been asked, so it gets only what needs nothing special.
-            places[step_id] = None if len(able) == len(reports) and not (step.sdks or _folders(step)) else able
+            places[step_id] = (
+                None if len(able) == len(reports) and not (step.sdks or _folders(step)) else able
+            )
         for address, report in reports.items():
             if report.unfit:
-                self.context.reporter.warn(f"the worker {address} is left out: {'; '.join(report.unfit)}")
+                self.context.reporter.warn(
+                    f"the worker {address} is left out: {'; '.join(report.unfit)}"
+                )
         return places
 
     def _sdk_of_workers(self, name: str, ranges: list[str]) -> Sdk | None:
@@ -122,7 +148,11 @@ class Cluster:
         reports = self._reports([], [[(name, text) for text in ranges]], [])
         found = [each for report in reports.values() for each in report.sdks]
         pins = [each.pin for each in found]
-        return max(found, key=lambda s: (version_key(s.pin.version), pins.count(s.pin), s.pin.digest), default=None)
+        return max(
+            found,
+            key=lambda s: (version_key(s.pin.version), pins.count(s.pin), s.pin.digest),
+            default=None,
+        )
 
     def _reports(
         self, steps: list[Step], wanted: list[list[tuple[str, str]]], folders: list[Path]
@@ -133,9 +163,14 @@ class Cluster:
         with suppress(TimeoutError):
             self.client.wait_for_workers(1, timeout=_SECONDS_TO_JOIN)
         if not (answers := self.client.run(worker.report, *arguments, on_error="return")):
-            raise MissingError(f"the cluster at {self.address} has no workers", remedy="start one with `dask worker`")
+            raise MissingError(
+                f"the cluster at {self.address} has no workers",
+                remedy="start one with `dask worker`",
+            )
         return {
-            address: answer if isinstance(answer, worker.Report) else worker.Report([f"it answered: {answer}"])
+            address: answer
+            if isinstance(answer, worker.Report)
+            else worker.Report([f"it answered: {answer}"])
             for address, answer in sorted(answers.items())
         }
 

@@ -48,7 +48,11 @@ class Containers:
         return container.find()
 
     def locate_sdks(
-        self, context: Context, wanted: Sequence[tuple[str, str]], given: Mapping[str, Path], accepted: Collection[str]
+        self,
+        context: Context,
+        wanted: Sequence[tuple[str, str]],
+        given: Mapping[str, Path],
+        accepted: Collection[str],
     ) -> dict[str, Sdk]:
         named = (sdk.load(name, context.project).image for name, _ in wanted)
         ask = partial(self._sdk_of_image, next(filter(None, named), container_image.default_base()))
@@ -72,7 +76,9 @@ class Containers:
 
         def built(step_id: str, compiled: bool) -> None:
             if not (result := results.find(context, step_id)):
-                raise BuildctlError(f"the container left no sound {plan.steps[step_id].title}", remedy="run again")
+                raise BuildctlError(
+                    f"the container left no sound {plan.steps[step_id].title}", remedy="run again"
+                )
             done[step_id] = replace(result, compiled=compiled)
             share(step_id, done[step_id])
 
@@ -87,13 +93,23 @@ class Containers:
             for _ in range(len(ON_DEMAND) + 1):
                 if steps := [each for each in steps if each not in done]:
                     work = partial(inside.build, plan=public, missing=steps, found=done, jobs=jobs)
-                    self._call(base, work, self._inputs(plan, steps), built=built, lacks=partial(install, steps=steps))
+                    self._call(
+                        base,
+                        work,
+                        self._inputs(plan, steps),
+                        built=built,
+                        lacks=partial(install, steps=steps),
+                    )
             if not done.keys() >= set(steps):
-                raise BuildctlError(f"the container does not see the compilers in {self.context.store.root}")
+                raise BuildctlError(
+                    f"the container does not see the compilers in {self.context.store.root}"
+                )
         return done
 
     def _base(self, step: Step) -> str:
-        holding = {self._in_image[pin.digest] for pin in step.sdks.values() if pin.digest in self._in_image}
+        holding = {
+            self._in_image[pin.digest] for pin in step.sdks.values() if pin.digest in self._in_image
+        }
         if len(needed := holding | ({step.recipe.image} - {""})) > 1:
             raise UsageError(
                 f"{step.title} and its SDKs need different images: {', '.join(sorted(needed))}",
@@ -116,24 +132,40 @@ class Containers:
         found: list[object] = []
         self._call(base, partial(inside.locate, name=name, ranges=ranges), [], located=found.append)
         if not found and is_the_systems:
-            raise MissingError(f"the image {base} lacks the SDK {name}", remedy="choose a base image that has it")
-        located = msgspec.convert(found[0], Sdk, dec_hook=lambda kind, text: kind(text)) if found else None
+            raise MissingError(
+                f"the image {base} lacks the SDK {name}", remedy="choose a base image that has it"
+            )
+        located = (
+            msgspec.convert(found[0], Sdk, dec_hook=lambda kind, text: kind(text))
+            if found
+            else None
+        )
         self._in_image |= {located.pin.digest: base} if located else {}
         return located
 
     def _inputs(self, plan: Plan, step_ids: list[str]) -> Iterable[Path]:
         steps = [plan.steps[each] for each in plan.closure(step_ids, tools=True)]
-        for tree in (plan.supplies.trees[local.digest] for step in steps for local in step.local.values()):
+        for tree in (
+            plan.supplies.trees[local.digest] for step in steps for local in step.local.values()
+        ):
             yield from (tree.root, *tree.outside)
         for digest in {
             pin.digest for each in step_ids for pin in plan.steps[each].sdks.values()
         } - self._in_image.keys():
             yield from (plan.supplies.sdks[digest].path, *plan.supplies.sdks[digest].beside)
 
-    def _call(self, base: str, work: inside.Work, inputs: Iterable[Path], **handlers: Callable[..., object]) -> None:
+    def _call(
+        self,
+        base: str,
+        work: inside.Work,
+        inputs: Iterable[Path],
+        **handlers: Callable[..., object],
+    ) -> None:
         own, store = self.own, self.context.store.root
         described = own.project / "toolchains"
-        fetched, written = ([(store / kind).resolve() for kind in kinds] for kinds in (apart.FETCHED, apart.WRITTEN))
+        fetched, written = (
+            [(store / kind).resolve() for kind in kinds] for kinds in (apart.FETCHED, apart.WRITTEN)
+        )
         command = self.engine.command(
             self._image(base),
             _START,
@@ -152,5 +184,7 @@ class Containers:
                 raise BuildctlError(
                     f"the {self.engine.name} container ended with status {status}",
                     detail=log.read_text(errors="replace").strip()[-2000:],
-                    remedy="it was killed, most likely for lack of memory: try fewer --jobs" if status == 137 else "",
+                    remedy="it was killed, most likely for lack of memory: try fewer --jobs"
+                    if status == 137
+                    else "",
                 )

@@ -33,8 +33,12 @@ def run(
     token = os.urandom(6).hex()
     futures: dict[str, Any] = {}
 
-    def submit(name: str, function: Any, *arguments: object, workers: list[str] | None = None) -> None:
-        futures[name] = client.submit(function, *arguments, key=f"buildctl-{token}-{name}", workers=workers)
+    def submit(
+        name: str, function: Any, *arguments: object, workers: list[str] | None = None
+    ) -> None:
+        futures[name] = client.submit(
+            function, *arguments, key=f"buildctl-{token}-{name}", workers=workers
+        )
 
     def sent(tree: Tree) -> Any:
         if (name := f"tree-{tree.digest}") not in futures:
@@ -76,7 +80,9 @@ def _part(plan: Plan, step_id: str) -> tuple[Plan, set[str]]:
     own = steps[step_id].local
     in_place = {local.digest for role, local in own.items() if role.startswith("folders.")}
     sent = {local.digest for role, local in own.items() if not role.startswith("folders.")}
-    sent |= {local.digest for step in steps.values() for local in step.local.values() if local.carried}
+    sent |= {
+        local.digest for step in steps.values() for local in step.local.values() if local.carried
+    }
     supplies = Supplies({digest: plan.supplies.trees[digest] for digest in in_place})
     return Plan(steps, [step_id], supplies, {step_id: plan.files[step_id]}), sent
 
@@ -95,7 +101,10 @@ def _private(context: Context, step: Step, supplies: Supplies) -> Iterator[tuple
             entry = git.checkout(context, pinned, source.commit, source.submodules).root.parent
         else:
             entry = downloads.fetch(context, real, source.sha256)
-        yield f"{'git' if source.git else 'downloads'}/{entry.name}", trees.scan(context, entry, follow=False)
+        yield (
+            f"{'git' if source.git else 'downloads'}/{entry.name}",
+            trees.scan(context, entry, follow=False),
+        )
 
 
 def _finished(
@@ -116,10 +125,15 @@ def _finished(
             del pending[step_id]
             yield step_id, built
         alive = client.nthreads().keys()
-        stuck = [each for each, workers in pending.items() if not (alive & set(workers) if workers else alive)]
+        stuck = [
+            each
+            for each, workers in pending.items()
+            if not (alive & set(workers) if workers else alive)
+        ]
         if (deserted := deserted + 1 if stuck else 0) > _CHECKS_WITHOUT_WORKERS:
             raise MissingError(
-                f"every worker that can build {plan.steps[stuck[0]].title} has gone", remedy="start one, and run again"
+                f"every worker that can build {plan.steps[stuck[0]].title} has gone",
+                remedy="start one, and run again",
             )
 
 

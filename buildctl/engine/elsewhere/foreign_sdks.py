@@ -19,7 +19,18 @@ def locate(
 ) -> dict[str, Sdk]:
     """Like `sdks.locate`. `ask` gets the name and ranges of each that is not here, or is in an `unusable` folder."""
     findings = sdks.available(context, given, wanted)
-    here = {each.name for each in findings if each.path and Path(each.path) not in unusable} | given.keys()
+    here = {
+        each.name for each in findings if each.path and Path(each.path) not in unusable
+    } | given.keys()
     absent = dict.fromkeys(name for name, _ in wanted if name not in here)
-    there = {name: sdk for name in absent if (sdk := ask(name, [text for other, text in wanted if other == name]))}
-    return sdks.locate(context, [pair for pair in wanted if pair[0] not in there], given, accepted=accepted) | there
+    there = {
+        name: sdk
+        for name in absent
+        if (sdk := ask(name, [text for other, text in wanted if other == name]))
+    }
+    return (
+        sdks.locate(
+            context, [pair for pair in wanted if pair[0] not in there], given, accepted=accepted
+        )
+        | there
+    )

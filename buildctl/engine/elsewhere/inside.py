@@ -31,7 +31,14 @@ class _Inside(Context, frozen=True):
         raise BuildctlError(f"{what} has changed or gone since it was fetched", remedy="run again")
 
 
-def build(context: Context, *, plan: Plan, missing: list[str], found: Mapping[str, Result], jobs: int | None) -> None:
+def build(
+    context: Context,
+    *,
+    plan: Plan,
+    missing: list[str],
+    found: Mapping[str, Result],
+    jobs: int | None,
+) -> None:
     if other := versions.differing(plan.steps[each] for each in missing):
         raise BuildctlError(
             "the image does not have the tools that this buildctl has",
@@ -39,7 +46,14 @@ def build(context: Context, *, plan: Plan, missing: list[str], found: Mapping[st
             remedy="install buildctl again, with the versions that it asks for",
         )
     try:
-        scheduler.run(context, plan, missing, found, jobs, lambda step_id, r: relay.say("built", step_id, r.compiled))
+        scheduler.run(
+            context,
+            plan,
+            missing,
+            found,
+            jobs,
+            lambda step_id, r: relay.say("built", step_id, r.compiled),
+        )
     except _Lacks as lack:
         relay.say("lacks", str(lack))
 

@@ -66,7 +66,9 @@ def unpack_tree(parcel: Files, path: Path) -> Tree:
 def send(shared: Shared | None, step_id: str, result: Result) -> Bundle:
     """By the cache. What that may not or cannot hold goes in the parcel itself."""
     is_cached = shared is not None and shared.put(step_id, result)
-    return Bundle(result.outcome, result.compiled, None if is_cached else result.archive.read_bytes())
+    return Bundle(
+        result.outcome, result.compiled, None if is_cached else result.archive.read_bytes()
+    )
 
 
 def receive(context: Context, shared: Shared | None, step_id: str, parcel: Bundle) -> Result:
@@ -88,5 +90,7 @@ def receive(context: Context, shared: Shared | None, step_id: str, parcel: Bundl
 def _read(tree: Tree, name: str) -> bytes:
     content = (tree.root / name).read_bytes()
     if digests.of_bytes(content) != tree.entries[name][2:]:
-        raise BuildctlError(f"{tree.root / name} changed while it was being read", remedy="run again")
+        raise BuildctlError(
+            f"{tree.root / name} changed while it was being read", remedy="run again"
+        )
     return content

@@ -21,7 +21,10 @@ _speaking = threading.Lock()
 
 
 def converse(
-    running: Process, request: object, reporter: Reporter, handlers: Mapping[str, Callable[..., object]]
+    running: Process,
+    request: object,
+    reporter: Reporter,
+    handlers: Mapping[str, Callable[..., object]],
 ) -> None:
     """Outside: send the request, and act on each answer. The input stays open, as the sign that we are still here."""
     assert running.stdin and running.stdout

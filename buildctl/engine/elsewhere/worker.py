@@ -56,7 +56,9 @@ class Built(Struct, frozen=True):
     worker: str = ""
 
 
-async def report(call: Call, steps: list[Step], wanted: list[list[tuple[str, str]]], folders: list[Path]) -> Report:
+async def report(
+    call: Call, steps: list[Step], wanted: list[list[tuple[str, str]]], folders: list[Path]
+) -> Report:
     def look() -> Report:
         if unfit := _unfit(call, steps):
             return Report(unfit)
@@ -64,7 +66,9 @@ async def report(call: Call, steps: list[Step], wanted: list[list[tuple[str, str
             found: list[Sdk] = []
             for ranges in wanted:
                 with suppress(MissingError):
-                    found += sdks.locate(context, ranges, {}, accepted=call.accepted_licenses).values()
+                    found += sdks.locate(
+                        context, ranges, {}, accepted=call.accepted_licenses
+                    ).values()
             digests = {trees.scan(context, path).digest for path in folders if path.exists()}
             return Report([], [replace(each, files={}) for each in found], digests)
 
@@ -83,7 +87,9 @@ def build(
     (step_id,) = plan.wanted
     # One that joined after the call began has not been asked for its report.
     if unfit := _unfit(call, [plan.steps[step_id]]):
-        raise BuildctlError(f"the worker {_name()} cannot build: {'; '.join(unfit)}", remedy="run again")
+        raise BuildctlError(
+            f"the worker {_name()} cannot build: {'; '.join(unfit)}", remedy="run again"
+        )
     with _opened(call) as context, context.store.scratch() as scratch:
         shared = Shared(context, call.cache) if call.cache else None
         if not (result := results.find(context, step_id)):
@@ -93,9 +99,14 @@ def build(
                 context.store.ensure(kind, name, partial(parcels.unpack_tree, parcel), is_sound)
             supplies = Supplies(dict(plan.supplies.trees), _sdks(context, plan.steps[step_id]))
             for digest, parcel in sources.items():
-                supplies.trees[digest] = parcels.unpack_tree(parcel, scratch / digest / parcel.tree.root.name)
+                supplies.trees[digest] = parcels.unpack_tree(
+                    parcel, scratch / digest / parcel.tree.root.name
+                )
             plan = replace(plan, supplies=supplies)
-            done = {each: parcels.receive(context, shared, each, built.bundle) for each, built in inputs.items()}
+            done = {
+                each: parcels.receive(context, shared, each, built.bundle)
+                for each, built in inputs.items()
+            }
             scheduler.fetch(context, plan, [step_id])
             with _starting:
                 pool = _pool(call.jobs)
@@ -104,7 +115,9 @@ def build(
             except BuildctlError as error:
                 error.remedy = f"{error.remedy}\nthis happened on the worker {_name()}".strip()
                 for digest, parcel in sources.items():
-                    error.detail = error.detail.replace(shown(supplies.trees[digest].root), str(parcel.tree.root))
+                    error.detail = error.detail.replace(
+                        shown(supplies.trees[digest].root), str(parcel.tree.root)
+                    )
                 raise
         assert isinstance(context.reporter, _Warnings)
         return Built(parcels.send(shared, step_id, result), context.reporter.messages, _name())
@@ -120,14 +133,21 @@ class _Warnings(Reporter):
 
 @contextmanager
 def _opened(call: Call) -> Iterator[Context]:
-    with opened(Context(reporter=_Warnings(), offline=call.offline)) as context, context.store.scratch() as project:
+    with (
+        opened(Context(reporter=_Warnings(), offline=call.offline)) as context,
+        context.store.scratch() as project,
+    ):
         for name, content in call.descriptions.items():
             files.write(project / "toolchains/sdks" / f"{name}.yaml", content)
         yield replace(context, project=project)
 
 
 def _unfit(call: Call, steps: list[Step]) -> list[str]:
-    return versions.differing(steps) if results.fingerprint() == call.fingerprint else ["it has another buildctl"]
+    return (
+        versions.differing(steps)
+        if results.fingerprint() == call.fingerprint
+        else ["it has another buildctl"]
+    )
 
 
 def _name() -> str:
@@ -139,7 +159,11 @@ def _is_whole(context: Context, parcel: parcels.Files, path: Path) -> bool:
 
 
 def _sdks(context: Context, step: Step) -> dict[str, Sdk]:
-    found = sdks.locate(context, [(name, pin.version) for name, pin in step.sdks.items()], {}) if step.sdks else {}
+    found = (
+        sdks.locate(context, [(name, pin.version) for name, pin in step.sdks.items()], {})
+        if step.sdks
+        else {}
+    )
     for name in (name for name, each in found.items() if each.pin.digest != step.sdks[name].digest):
         raise BuildctlError(f"{found[name].path} changed during the build", remedy="run again")
     return {each.pin.digest: each for each in found.values()}

@@ -7,7 +7,16 @@ from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.passes import MemoryPlanningPass
 
 HERE = Path(__file__).parent
-DTYPES = (torch.float64, torch.float16, torch.bfloat16, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+DTYPES = (
+    torch.float64,
+    torch.float16,
+    torch.bfloat16,
+    torch.int64,
+    torch.int32,
+    torch.int16,
+    torch.int8,
+    torch.uint8,
+)
 
 
 class Doubles(torch.nn.Module):
@@ -30,7 +39,9 @@ class Weighs(torch.nn.Module):
 
 
 def save(name, methods, **config):
-    exported = {method: torch.export.export(model, inputs) for method, (model, inputs) in methods.items()}
+    exported = {
+        method: torch.export.export(model, inputs) for method, (model, inputs) in methods.items()
+    }
     program = to_edge(exported).to_executorch(ExecutorchBackendConfig(**config))
     (HERE / f"{name}.pte").write_bytes(program.buffer)
     for data in program._tensor_data.values():

@@ -16,7 +16,11 @@ section = struct.pack("<5I", 1, 1, 0, len(image), len(image)) + image
 lines = [
     "void dump(void);",
     f'__attribute__((section(".ascend.kernel.{soc}.{target}"))) char code[] = {{{",".join(map(str, section))}}};',
-    *(f"void {prefix}{name}(void) {{ dump(); }}" for name in kernels for prefix in ("", "aclrtlaunch_")),
+    *(
+        f"void {prefix}{name}(void) {{ dump(); }}"
+        for name in kernels
+        for prefix in ("", "aclrtlaunch_")
+    ),
 ]
 Path("host_stub.c").write_text("\n".join(lines))
 Path("aclrtlaunch.h").write_text("".join(f"void aclrtlaunch_{name}(void);\n" for name in kernels))

@@ -27,7 +27,12 @@ class Gflags(ConanFile):
 
     def package(self):
         CMake(self).install()
-        copy(self, "COPYING.txt", Path(self.source_folder, "gflags"), Path(self.package_folder, "licenses"))
+        copy(
+            self,
+            "COPYING.txt",
+            Path(self.source_folder, "gflags"),
+            Path(self.package_folder, "licenses"),
+        )
 
     def package_info(self):
         self.cpp_info.libs = ["gflags"]
