@@ -1,4 +1,4 @@
-"""What a recipe says about the device, and about testing there."""
+"""These records hold what a recipe says about the device, and about testing there."""
 
 from typing import Annotated, Literal
 
@@ -11,8 +11,11 @@ Dtype = Literal[
 
 
 class Device(Record, frozen=True):
+    """A recipe's `device` section says what the bundle needs of the device that runs it."""
+
     soc: Annotated[str, doc("The chip that the bundle is for, usually `$(options.soc)`.")] = ""
     api: Annotated[int, doc("The Android API level needed, if above the platform's.")] = 0
+    glibc: Annotated[str, doc("The glibc version needed, if above the platform's.")] = ""
     libraries: Annotated[
         list[str], doc("Libraries that the device has beyond the platform's; never bundled.")
     ] = []
@@ -25,6 +28,8 @@ class Device(Record, frozen=True):
 
 
 class Output(Record, frozen=True):
+    """An output is a file that a test must write, with the rule that its content must meet."""
+
     equals: Annotated[
         str, doc("The file with the right content: a path in the bundle, or a `given` name.")
     ]
@@ -34,6 +39,8 @@ class Output(Record, frozen=True):
 
 
 class Test(Record, frozen=True):
+    """A test runs one of the bundle's programs, and says what must come of that."""
+
     run: Annotated[
         list[str],
         doc("A program in the bundle, and its arguments; `$(bundle)` is the bundle's folder."),
