@@ -17,12 +17,21 @@ RECORDS = ("licenses", "manifest.json", "recipe", "sbom.cdx.json")
 
 
 def check_tree(
-    tree: Path, platform: Platform, recipe: Recipe | None = None, *, build_paths: Sequence[str] = ()
+    tree: Path,
+    platform: Platform,
+    recipe: Recipe | None = None,
+    *,
+    build_paths: Sequence[str] = (),
+    system_libraries: Sequence[Path] = (),
 ) -> list[Finding]:
-    """Errors come first. `build_paths` are folders of this machine, which no file should name."""
-    return ordered(
-        check(payload(tree), replace(Target.of(platform, recipe), build_paths=build_paths), recipe)
-    )
+    """Audit a staged bundle, and return the findings with the errors first.
+
+    `build_paths` are folders of this machine, which no file should name. `system_libraries` are
+    the folders that hold the platform's own libraries: the sysroot's and the toolchain's.
+    """
+    target = Target.of(platform, recipe)
+    target = replace(target, build_paths=build_paths, system_libraries=system_libraries)
+    return ordered(check(payload(tree), target, recipe))
 
 
 def payload(folder: Path) -> Tree:

@@ -63,8 +63,8 @@ def _symbols(
         if isinstance(file, Elf):
             defined |= symbols.defined(file)
             stripped |= not any(section.kind == "SHT_SYMTAB" for section in file.sections)
-        elif isinstance(file, ar.Archive):
-            defined |= ar.defined(file)
+        elif isinstance(file, ar.StaticArchive):
+            defined |= ar.defined_symbols(file)
     if missing := [symbol for symbol in wanted if not _has(defined, symbol)]:
         cause = f"does not define {some(missing, 12)}, which `checks.symbols` asks for"
         hint = "; it is stripped, so only what it exports can be seen" if stripped else ""

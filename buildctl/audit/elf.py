@@ -7,6 +7,7 @@ from typing import Literal
 from buildctl.audit.binary import Damaged
 
 MAGIC = b"\x7fELF"
+IDENTITY_SIZE = 20
 _MACHINES = {
     (3, 32): "x86",
     (40, 32): "arm",

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from buildctl.audit.ar import Archive
+from buildctl.audit.ar import StaticArchive
 from buildctl.audit.binary import Damaged, mapped
 from buildctl.audit.elf import ACCELERATORS, Elf
 from buildctl.audit.findings import Finding, some
@@ -28,9 +28,9 @@ def check(tree: Tree, platform: Platform) -> Iterator[Finding]:
                 )
             case None if _LIBRARY.search(name):
                 yield from _impostor(tree, name)
-            case Archive():
-                for other in sorted(file.members.keys() - ACCELERATORS - {machine}):
-                    cause = f"has members for {other}, not {machine}: {some(file.members[other])}"
+            case StaticArchive():
+                for other in sorted(file.members_by_machine.keys() - ACCELERATORS - {machine}):
+                    cause = f"has members for {other}, not {machine}: {some(file.members_by_machine[other])}"
                     yield Finding("error", "wrong-machine", name, cause, _CROSS_COMPILE)
             case Elf() if file.machine in ACCELERATORS:
                 pass

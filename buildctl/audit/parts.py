@@ -68,10 +68,10 @@ def _entries(path: Path, data: Data) -> Iterator[tuple[str, int, int]]:
     match tree.read(path):
         case Elf(sections=[_, *sections]):
             return ((section.name, section.offset, section.size) for section in sections)
-        case ar.Archive():
+        case ar.StaticArchive():
             return (
-                ("(index)" if name.startswith("/") else name, at, size)
-                for name, at, size in ar.entries(data)
+                ("(index)" if each.name.startswith("/") else each.name, each.offset, each.size)
+                for each in ar.members(data)
             )
     return iter([("", 0, len(data))])
 

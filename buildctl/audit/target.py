@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -20,6 +21,8 @@ class Target:
     """Folders of the build machine. With none known, the usual ones are looked for."""
     symbols: Sequence[str] | None = None
     """What the program that loads the libraries defines. Only a recipe tells."""
+    system_libraries: Sequence[Path] = ()
+    """Folders of this machine with copies of the platform's own libraries."""
 
     @classmethod
     def of(cls, platform: Platform, recipe: Recipe | None) -> Self:

@@ -9,7 +9,7 @@ from buildctl.audit.binary import Damaged
 from buildctl.audit.elf import Elf
 from buildctl.core import files
 
-Binary = Elf | ar.Archive | Damaged | None
+Binary = Elf | ar.StaticArchive | Damaged | None
 """None is for any other kind of file."""
 
 
@@ -60,7 +60,7 @@ def read(path: Path) -> Binary:
             return ar.read(path)
     except Damaged as damage:
         return damage
-    if start == ar.THIN:
+    if start == ar.THIN_MAGIC:
         return Damaged("it is a thin archive, which holds only the paths of its members")
     if elf.MAGIC.startswith(start) and path.suffix == ".so":
         return Damaged(f"it has only {len(start)} bytes")

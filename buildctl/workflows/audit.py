@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from buildctl.audit import ascend, check, hexagon, packages, rules, wheels
-from buildctl.audit.ar import Archive
+from buildctl.audit.ar import StaticArchive
 from buildctl.audit.findings import Finding, ordered, printable
 from buildctl.audit.target import Target
 from buildctl.audit.tree import Tree
@@ -152,8 +152,8 @@ class _Request:
         tag = self.path.stem.rpartition("-")[2] if packages.is_wheel(self.path.name) else ""
         machines = Counter(file.machine for file in tree.elves.values())
         for name in tree.regular:
-            if isinstance(file := tree.binary(name), Archive):
-                machines.update(file.members.keys())
+            if isinstance(file := tree.binary(name), StaticArchive):
+                machines.update(file.members_by_machine.keys())
         is_x86 = (
             "x86_64" in tag if tag not in ("", "any") else machines["x86_64"] > machines["aarch64"]
         )
