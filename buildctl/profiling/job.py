@@ -21,6 +21,7 @@ class Job:
     inputs: Sequence[Path] = ()
     data: Path | None = None
     threads: int | None = None
+    unit: str = "us"
 
 
 def prepare(job: Job, template: Sequence[str], folder: Path, root: str) -> list[str]:
