@@ -164,6 +164,7 @@ def _identity(workspace: "Workspace") -> str:
     """All that a package's build can see beyond conan's settings. It goes into the package's id."""
     step = workspace.step
     seen = [step.versions, step.conda, step.pypi, step.tools, step.recipe.environment]
+    seen.append(step.private_environment)
     rules = [digests.of_file(path) for path in (_HOOK, _HOOK.with_name("conan_call.py"))]
     return digests.of_data([workspace.toolchain_digest, rules, *seen])
 

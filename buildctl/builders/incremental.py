@@ -17,6 +17,7 @@ from buildctl.builders.workspace import Workspace
 from buildctl.core import digests, files
 from buildctl.inputs import trees
 from buildctl.inputs.trees import Tree
+from buildctl.recipe import roles
 
 
 class State(msgspec.Struct, frozen=True):
@@ -33,8 +34,10 @@ class State(msgspec.Struct, frozen=True):
 
 def folders(workspace: Workspace) -> dict[str, Tree]:
     """Only for these sources is a work folder worth keeping."""
+    step = workspace.step
     return {
-        name: workspace.supplies.trees[each.digest] for name, each in workspace.step.folders.items()
+        name: workspace.supplies.trees[step.local[roles.source(name)].digest]
+        for name in step.folders
     }
 
 

@@ -1,56 +1,27 @@
 """Cross-building a scikit-build-core project as a wheel: a Python for this machine runs with the device's headers."""
 
 import json
-import re
 import shlex
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from buildctl.core import files
 from buildctl.core.errors import UsageError
-from buildctl.inputs import conda
-from buildctl.inputs.lock import Lock
 from buildctl.recipe.model import Wheel
-from buildctl.recipe.platform import Platform
-from buildctl.recipe.step import CondaPackage
-from buildctl.recipe.text import place_of, placed
+from buildctl.recipe.text import place_of
 
 if TYPE_CHECKING:
     from buildctl.builders.workspace import Workspace
 
-_PYTHON = re.compile(r".*/(?:lib)?python-(\d[^-]*)-")
 _SUPPLIED = ("scikit-build-core", "cmake", "ninja")
 # These are pure Python. They run on the pinned interpreter, whose zlib then decides the wheel's bytes.
 _TOOLS = ("scikit_build_core", "auditwheel", "elftools", "packaging", "pathspec")
 _BACKEND = "import json, sys, scikit_build_core.build as b; b.build_wheel(sys.argv[1], json.loads(sys.argv[2]))"
 # A wheel cannot bring a newer libstdc++ as a bundle does: Python may have loaded the device's own by then.
 _OWN_LIBSTDCXX = ("-static-libstdc++", "-Wl,--exclude-libs=libstdc++.a")
-
-
-def pin_python(
-    lock: Lock, wheel: Wheel, platform: Platform, beside: Sequence[str] = ()
-) -> dict[str, list[CondaPackage]]:
-    """The device's Python, and the very same version for this machine, among the recipe's other conda packages."""
-    place = place_of(wheel.python)
-    if platform.os != "linux":
-        raise UsageError(f"wheels are built for Linux only, not for {platform.name}", place=place)
-    if not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", wheel.python):
-        raise UsageError(
-            f"cannot build for Python `{wheel.python}`",
-            place=place,
-            remedy="name 3.11, 3.12 or later",
-        )
-    # From 3.13 on, the build string tells the usual interpreter from the free-threaded one.
-    build = (
-        "*_cpython" if wheel.python in ("3.11", "3.12") else f"*_cp{wheel.python.replace('.', '')}"
-    )
-    whole = conda.pin(lock, [placed(f"python {wheel.python}.* {build}", place)], platform.arch)
-    versions = {package: found[1] for package in whole if (found := _PYTHON.match(package.file))}
-    same = f"python =={max(versions.values())} {build}"
-    return {"python": list(versions), "packages": conda.pin(lock, [*beside, same])}
 
 
 def build(workspace: "Workspace", defines: Mapping[str, str]) -> None:

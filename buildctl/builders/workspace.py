@@ -191,6 +191,10 @@ class Workspace:
             ),
             **self.pool.environment,
             **{name: self.expand(value) for name, value in self.step.recipe.environment.items()},
+            **{
+                name: self.expand(self.supplies.values[digest])
+                for name, digest in self.step.private_environment.items()
+            },
         }
 
     def check_unchanged(self) -> None:

@@ -71,7 +71,7 @@ Sdks = Annotated[
 ]
 Licenses = Annotated[
     list[str] | None,
-    typer.Option("--accept-license", metavar="SDK", help="Accept an SDK's terms, and download it."),
+    typer.Option("--accept-license", metavar="NAME", help="Accept an SDK's or a source's terms."),
 ]
 
 

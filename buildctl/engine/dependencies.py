@@ -5,9 +5,10 @@ from pathlib import Path
 
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle import archive
-from buildctl.bundle.manifest import LICENSES, File, is_payload
+from buildctl.bundle.manifest import File, Manifest
 from buildctl.core import files
 from buildctl.core.errors import BuildctlError
+from buildctl.recipe.layout import LICENSES, is_payload
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,9 @@ class Dependencies:
             manifest = archive.unpack(bundle, unpacked := workspace.root / "tmp" / "need")
             below = {step.recipe.name for step in manifest.dependencies.values()}
             for name in filter(is_payload, manifest.files):
-                top, _, rest = name.partition("/")
-                target = f"{top}/{manifest.name}/{rest}" if top == LICENSES else name
+                target = _place_among_needs(name, manifest)
+                if name.startswith(f"{LICENSES}/") and target in owners:
+                    continue
                 if target not in owners:
                     owners[target] = (manifest.name, manifest.files[name])
                     (workspace.needs / target).parent.mkdir(parents=True, exist_ok=True)
@@ -45,3 +47,15 @@ class Dependencies:
         return {
             manifest.files[name].sha256 for manifest in manifests for name in manifest.restricted
         }
+
+
+def _place_among_needs(name: str, manifest: Manifest) -> str:
+    """Give each component's licence texts one place, however many bundles bring them along."""
+    top, _, rest = name.partition("/")
+    if top != LICENSES:
+        return name
+    shared = {"needs", "toolchain"}
+    shared.update(each.name for each in manifest.components if each.origin == "conan")
+    if rest.partition("/")[0] in shared - manifest.build.recipe.sources.keys():
+        return name
+    return f"{LICENSES}/needs/{manifest.name}/{rest}"

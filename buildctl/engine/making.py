@@ -16,6 +16,7 @@ from buildctl.engine.dependencies import Dependencies
 from buildctl.engine.packing import Packer
 from buildctl.engine.plan import Plan
 from buildctl.engine.results import Outcome, Result
+from buildctl.recipe import roles
 from buildctl.store.context import Context
 
 
@@ -66,6 +67,13 @@ def _build(
     ):
         workspace = Workspace(context, step, plan.supplies, pool, root)
         workspace.task = task
+        for name in step.folders:
+            ignored = plan.supplies.trees[step.local[roles.source(name)].digest].ignored
+            if ignored:
+                context.reporter.note(
+                    f"the source `{name}` leaves out what git ignores: {', '.join(ignored[:10])};"
+                    " list what the build needs under the source's `include`"
+                )
         gathering.check_sdk_files(workspace)
         staged = staging.stage(
             workspace, compiling.compile_step(workspace, dependencies, inputs), dependencies

@@ -1,4 +1,4 @@
-"""What went into a bundle, and the licence texts that came with it."""
+"""This module lists what went into a bundle, and collects the licence texts that came with it."""
 
 import os
 import re
@@ -8,30 +8,27 @@ from pathlib import Path
 from urllib.parse import quote
 
 from buildctl.builders.workspace import Workspace
-from buildctl.bundle.manifest import LICENSES, Component
+from buildctl.bundle.manifest import Component
+from buildctl.core import files
+from buildctl.core.errors import UsageError
 from buildctl.engine.compiling import Built
+from buildctl.recipe.layout import LICENSES
 from buildctl.recipe.model import Source
+from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.step import Step
+from buildctl.recipe.text import place_of
 
-_LICENSE = re.compile(
-    r"(?i)(licen[cs]e|copying|notice|copyright|unlicense)([-._][\w-]+)?(\.(txt|md|rst))?"
-)
-_CODE = (
-    ".c",
-    ".cc",
-    ".cpp",
-    ".h",
-    ".py",
-    ".sh",
-    ".cmake",
-    ".in",
-    ".js",
-    ".json",
-    ".yaml",
-    ".yml",
-    ".html",
+# Only these names are taken unasked. A wider pattern would take license.key or licenses/keygen.c.
+_KIND = r"(?:apache|[al]?gpl|boost|bsd|bsl|cc0|ijg|isc|lesser|lib|llvm|mit|mpl|zlib)"
+_KIND += r"(?:[-_.v]?(?:\d+|clause|only|or|later))*"
+_SUFFIX = r"(?:\.(?:txt|md|rst))?"
+_LICENSE_FILE = re.compile(
+    rf"(?:.*/)?(?:(?:licen[cs]e|copying|notice|copyright|unlicense)(?:[-._]{_KIND})?"
+    rf"|licenses/{_KIND}){_SUFFIX}",
+    re.IGNORECASE,
 )
 _NOT_SHIPPED = ("test", "tests", "docs", "examples", "debian", ".github")
+_IN_EVERY_PROGRAM = ("libgcc-devel", "libstdcxx-devel", "sysroot")
 
 
 def gather(
@@ -39,95 +36,91 @@ def gather(
 ) -> list[Component]:
     """Fill the bundle's licenses/ folder, and return the step's own components."""
     step = workspace.step
-    components = [
-        part
-        for name, source in step.recipe.sources.items()
-        for part in _of_source(workspace, name, source)
-    ]
-    components += built.components
-    components += [
-        Component(name, "sdk", pin.version, pin.license, pin.digest)
-        for name, pin in step.sdks.items()
-    ]
-    components += [
-        Component(Path(name).name, "toolchain", license=step.platform.toolchain.runtime_license)
-        for name in from_runtime
-    ]
-    components += _linked_from_toolchain(step)
-    texts = {
-        Path(name, path.relative_to(workspace.source(name))): path
-        for name in step.recipe.sources
-        for path in _license_files(workspace.source(name))
-    }
-    whole = {"": workspace.needs / LICENSES, **built.licenses}
-    if from_runtime and "toolchain" in step.conda:
-        whole["toolchain"] = workspace.prefix("toolchain") / "share/licenses"
-    texts |= {
-        Path(name, path.relative_to(top)): path
-        for name, top in whole.items()
-        for path in top.rglob("*")
-        if path.is_file()
-    }
-    for name, path in texts.items():
-        (tree / LICENSES / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, tree / LICENSES / name)
-    components = sorted(components, key=lambda part: (part.origin, part.name))
-    lines = [
-        f"{part.name}: {part.license or 'no licence declared in the recipe'}\n"
-        for part in components
-    ]
-    (tree / LICENSES).mkdir(exist_ok=True)
-    (tree / LICENSES / "NOTICE.txt").write_text(
-        "".join([f"{step.recipe.name} was built from:\n\n", *lines]), "utf-8"
-    )
+    folders = {"": workspace.needs / LICENSES, **built.licenses}
+    if from_runtime and CondaRole.TOOLCHAIN in step.conda:
+        folders["toolchain"] = workspace.prefix(CondaRole.TOOLCHAIN) / "share/licenses"
+    texts = {}
+    for name, folder in folders.items():
+        for file in files.names(folder):
+            texts[Path(name, file)] = folder / file
+    for name, source in step.recipe.sources.items():
+        folder = workspace.source(name)
+        for file in _license_files(name, source, folder):
+            texts[Path(name, file)] = folder / file
+    for destination, origin in texts.items():
+        if origin.is_file():
+            (tree / LICENSES / destination).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(origin, tree / LICENSES / destination)
+
+    components = [*_components(step, from_runtime), *built.components]
+    components.sort(key=lambda component: (component.origin, component.name))
+    notice = f"{step.recipe.name} was built from:\n\n"
+    for component in components:
+        notice += f"{component.name}: {component.license or 'no licence declared in the recipe'}\n"
+    files.write(tree / LICENSES / "NOTICE.txt", notice.encode())
     return components
 
 
-def _of_source(workspace: Workspace, name: str, source: Source) -> Iterator[Component]:
-    local = workspace.step.local.get(f"sources.{name}")
-    purl = ""
+def _components(step: Step, from_runtime: list[str]) -> Iterator[Component]:
+    recipe = step.recipe
+    for name, source in recipe.sources.items():
+        declared = source.license
+        if not declared and len(recipe.sources) == 1:
+            declared = recipe.license
+        local = step.local_source(name)
+        digest = local.digest if local else source.sha256
+        version = source.version or source.tag
+        yield Component(name, "source", version, declared, digest, _package_url(name, source))
+        for inner, terms in source.contains.items():
+            yield Component(inner, "contained", license=terms)
+    for name, pin in step.sdks.items():
+        yield Component(name, "sdk", pin.version, pin.license, pin.digest)
+    for name in from_runtime:
+        terms = step.platform.toolchain.runtime_license
+        yield Component(Path(name).name, "toolchain", license=terms)
+    # Start-up code, libgcc and the inline parts of the C++ library are in every program.
+    for package in step.conda.get(CondaRole.TOOLCHAIN, []):
+        name, version, _ = package.file.partition("/")[2].rsplit("-", 2)
+        if name.startswith(_IN_EVERY_PROGRAM):
+            url = f"pkg:conda/{name}@{version}"
+            yield Component(name, "toolchain", version, package.license, package.sha256, url)
+
+
+def _package_url(name: str, source: Source) -> str:
     if source.pypi:
         version = source.version and f"@{quote(source.version)}"
-        purl = f"pkg:pypi/{quote(source.pypi)}{version}?file_name={quote(source.file)}"
-    elif source.git:
-        purl = f"pkg:generic/{quote(name)}@{source.commit}?vcs_url={quote(f'git+{source.git}', safe='')}"
-    elif source.url:
-        purl = f"pkg:generic/{quote(name)}?download_url={quote(source.url, safe='')}"
-    recipe = workspace.step.recipe
-    declared = source.license or (recipe.license if len(recipe.sources) == 1 else "")
-    yield Component(
-        name,
-        "source",
-        source.version or source.tag,
-        declared,
-        local.digest if local else source.sha256,
-        purl,
-    )
-    yield from (
-        Component(inner, "contained", license=terms) for inner, terms in source.contains.items()
-    )
+        return f"pkg:pypi/{quote(source.pypi)}{version}?file_name={quote(source.file)}"
+    if source.git:
+        repository = quote(f"git+{source.git}", safe="")
+        return f"pkg:generic/{quote(name)}@{source.commit}?vcs_url={repository}"
+    if source.url:
+        return f"pkg:generic/{quote(name)}?download_url={quote(source.url, safe='')}"
+    return ""
 
 
-def _linked_from_toolchain(step: Step) -> Iterator[Component]:
-    """Start-up code, libgcc and the inline parts of the C++ library are in every program."""
-    for package in step.conda.get("toolchain", []):
-        name, version, _ = package.file.partition("/")[2].rsplit("-", 2)
-        if name.startswith(("libgcc-devel", "libstdcxx-devel", "sysroot")):
-            yield Component(
-                name,
-                "toolchain",
-                version,
-                package.license,
-                package.sha256,
-                f"pkg:conda/{name}@{version}",
+def _license_files(name: str, source: Source, folder: Path) -> list[str]:
+    """Return the files that the source names or else those with the usual names, but no links."""
+    found: list[Path] = []
+    for pattern in source.license_files:
+        matches = [path for path in folder.glob(str(pattern)) if path.is_file()]
+        if not matches:
+            raise UsageError(
+                f"the source `{name}` has no licence file {pattern}",
+                place=place_of(pattern),
+                remedy="give a path or a glob from the source's top folder",
             )
+        found += matches
+    if not source.license_files:
+        found = list(_usually_named(folder))
+    real = folder.resolve()
+    names = [str(path.relative_to(folder)) for path in found]
+    return [name for name in names if name.isprintable() and (real / name).resolve() == real / name]
 
 
-def _license_files(top: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        folders[:] = [name for name in folders if name not in _NOT_SHIPPED]
-        all_count = Path(folder).name.lower() == "licenses"
+def _usually_named(top: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in _NOT_SHIPPED]
+        parent = folder.rpartition("/")[2]
         for name in names:
-            is_text = all_count or (_LICENSE.fullmatch(name) and not name.endswith(_CODE))
-            if is_text and name.isprintable() and not (path := Path(folder, name)).is_symlink():
-                yield path
+            if _LICENSE_FILE.fullmatch(f"{parent}/{name}"):
+                yield Path(folder, name)

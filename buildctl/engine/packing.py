@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from buildctl.bundle import archive, sbom
-from buildctl.bundle.manifest import CARRIED, FORMAT, SBOM, Component, File, Manifest, is_payload
+from buildctl.bundle.manifest import FORMAT, Component, File, Manifest
 from buildctl.core import digests, files
 from buildctl.engine.plan import Plan
 from buildctl.engine.results import Outcome, Result
 from buildctl.engine.staging import Staged
 from buildctl.inputs import trees
+from buildctl.recipe.layout import CARRIED, SBOM, is_payload
 from buildctl.store.context import Context
 
 

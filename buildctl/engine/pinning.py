@@ -1,88 +1,71 @@
-"""From a resolved recipe to a step: every remote input gets its hash, and every local one loses its path."""
+"""Pinning turns a resolved recipe into a step: every remote input gets its hash."""
 
 import os
 import re
+from collections.abc import Collection, Iterable
 from functools import cache
-from glob import glob
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from buildctl.core.errors import UsageError
+from buildctl.core.errors import MissingError
 from buildctl.engine.graph import HOST, Graph, Request
-from buildctl.inputs import conda, local, lock, trees
+from buildctl.engine.local_inputs import LocalInputs
+from buildctl.inputs import conda, local, lock, terms
 from buildctl.inputs.lock import Lock
 from buildctl.inputs.supplies import Supplies
-from buildctl.inputs.trees import Tree
+from buildctl.recipe import roles
 from buildctl.recipe.model import Recipe, Source
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.resolving import Resolved
-from buildctl.recipe.step import CondaPackage, Local, PypiFile, Step
-from buildctl.recipe.text import place_of, placed
+from buildctl.recipe.roles import CondaRole
+from buildctl.recipe.step import CondaPackage, PypiFile, SdkPin, Step
+from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
-_REMOTE = {
-    "url": "",
-    "mirrors": [],
-    "pypi": "",
-    "file": "",
-    "sha256": "",
-    "git": "",
-    "tag": "",
-    "commit": "",
-}
+if TYPE_CHECKING:
+    from buildctl.inputs.sdks import Sdk
 
 
 class Pinner:
+    """This pins the recipes of one call, and collects their supplies and new lock entries."""
+
     def __init__(
         self, context: Context, request: Request, graph: Graph, update_lock: bool | None
     ) -> None:
-        self.context, self.graph, self.update_lock = context, graph, update_lock
         self.supplies = Supplies()
+        self._context = context
+        self._graph = graph
+        self._update_lock = update_lock
         self._locks: dict[Path, Lock] = {}
-        self._scanned: dict[Path, Tree] = {}
-        self._toolchains: dict[str, tuple[dict[str, Any], dict[str, Local]]] = {}
-        # Local paths are looked at before any SDK is, because a wrong call goes before a missing thing.
-        self._given = {
+        self._sdks: dict[str, Sdk] = {}
+        given = {
             name: local.locate(path, context.project) for name, path in request.sources.items()
         }
-        for resolved in (node.resolved for node in graph.nodes.values()):
-            for name, source in resolved.recipe.sources.items():
-                for path in filter(
-                    None, ["" if name in self._given else source.path, *source.patches]
-                ):
-                    local.locate(path, resolved.file.parent)
-        self._sdks = {}
-        if update_lock is None and (graph.sdks or request.sdks):
-            from buildctl.inputs import sdks
-
-            locate = request.locate_sdks or sdks.locate
-            self._sdks = locate(
-                context, graph.sdks, request.sdks, accepted=request.accepted_licenses
-            )
-            self.supplies.sdks.update({sdk.pin.digest: sdk for sdk in self._sdks.values()})
+        # Local paths are looked at before any SDK is, as a wrong call goes before a missing thing.
+        self._local = {
+            id(node.resolved): LocalInputs(context, node.resolved, given, self.supplies)
+            for node in graph.nodes.values()
+        }
+        if update_lock is None:
+            recipes = [each.recipe for each in self._local.values()]
+            self._locate_sdks(request, recipes)
+            require_accepted_terms(context, recipes, request.accepted_licenses)
 
     def pin(self, resolved: Resolved, needs: list[str], tools: dict[str, str]) -> Step:
-        recipe, folder, pins = resolved.recipe, resolved.file.parent, self._lock(resolved.file)
-        platform, roles = self._platform(resolved.platform)
-        recipe = replace(
-            recipe,
-            sources={
-                name: self._source(name, each, folder, pins, roles)
-                for name, each in recipe.sources.items()
-            },
-            bundle={
-                to: self._origin(origin, folder, roles)
-                for to, origin in sorted(recipe.bundle.items())
-            },
-            needs=[],
-            tools={},
-        )
-        recipe, conan_lock = self._conan(recipe, platform, folder, pins, roles)
-        packages = self._conda(recipe, platform, pins)
-        used = ["cmake", "ninja", "zstandard", *(["conan"] if recipe.conan else [])]
+        """Return the recipe's step. `needs` and `tools` hold the ids of its dependencies."""
+        inputs = self._local[id(resolved)]
+        pins = self._lock_of(resolved.file)
+        platform = inputs.platform
+        sources = dict(inputs.recipe.sources)
+        for name, source in sources.items():
+            if roles.source(name) not in inputs.by_role:
+                sources[name] = self._pin_source(pins, source, resolved.file.parent)
+        recipe = replace(inputs.recipe, sources=sources, needs=[], tools={})
+        recipe, conan_lock = self._pin_conan(pins, recipe, inputs)
+        packages = self._pin_conda(pins, recipe, platform)
         return Step(
             recipe=recipe,
             platform=platform,
@@ -90,196 +73,125 @@ class Pinner:
             variant=resolved.variant,
             stages=list(recipe.cmake.stages),
             host=HOST,
-            local=roles,
+            local=inputs.by_role,
+            private_environment=inputs.private_environment,
             conda=packages,
-            pypi=_wheels(pins, recipe.packages.pypi, packages["packages"])
-            if recipe.packages.pypi
-            else [],
-            sdks={
-                name: self._sdks[name].pin
-                for name in [*platform.toolchain.sdks, *recipe.sdks]
-                if self._sdks
-            },
+            pypi=_pin_wheels(pins, recipe, packages),
+            sdks=self._sdk_pins([*platform.toolchain.sdks, *recipe.sdks]),
             conan_lock=conan_lock,
             needs=needs,
             tools=tools,
-            versions={
-                name: installed_version(name)
-                for name in used + (["auditwheel", "scikit_build_core"] if recipe.wheel else [])
-            },
+            versions=_tool_versions(recipe),
         )
 
     def save(self) -> None:
+        """Write the new pins to their lock files."""
         for pins in self._locks.values():
-            pins.save(always=self.update_lock is not None)
+            pins.save(always=self._update_lock is not None)
 
-    def _lock(self, recipe: Path) -> Lock:
-        if (path := lock.find(recipe, self.context.project)) not in self._locks:
-            self._locks[path] = Lock(self.context, path, update=bool(self.update_lock))
+    def _locate_sdks(self, request: Request, recipes: list[Recipe]) -> None:
+        if not (self._graph.sdks or request.sdks):
+            return
+        from buildctl.inputs import sdks
+
+        sources = {name for recipe in recipes for name in recipe.sources}
+        sources -= {name for name, _ in self._graph.sdks}
+        accepted = [name for name in request.accepted_licenses if name not in sources]
+        locate = request.locate_sdks or sdks.locate
+        self._sdks = locate(self._context, self._graph.sdks, request.sdks, accepted=accepted)
+        for sdk in self._sdks.values():
+            self.supplies.sdks[sdk.pin.digest] = sdk
+
+    def _sdk_pins(self, names: list[str]) -> dict[str, SdkPin]:
+        return {name: self._sdks[name].pin for name in names if name in self._sdks}
+
+    def _lock_of(self, recipe_file: Path) -> Lock:
+        path = lock.find(recipe_file, self._context.project)
+        if path not in self._locks:
+            self._locks[path] = Lock(self._context, path, update=bool(self._update_lock))
         return self._locks[path]
 
-    def _scan(self, given: str | Path, beside: Path) -> Tree:
-        if (path := beside / given) not in self._scanned:
-            self._scanned[path] = local.scan(self.context, given, beside)
-        return self._scanned[path]
+    def _pin_source(self, pins: Lock, source: Source, folder: Path) -> Source:
+        from buildctl.inputs import sources
 
-    def _supply(self, tree: Tree, *, carry: bool) -> Local:
-        self.supplies.trees[tree.digest] = tree
-        return Local(
-            kind="file" if tree.is_file else "folder",
-            digest=tree.digest,
-            name=tree.root.name if tree.is_file else "",
-            executable=tree.entries.get("", "").startswith("x"),
-            carried=carry and local.may_be_carried(tree),
-        )
+        return sources.pin(pins, source, folder, self.supplies)
 
-    def _source(
-        self, name: str, source: Source, folder: Path, pins: Lock, roles: dict[str, Local]
-    ) -> Source:
-        for number, patch in enumerate(source.patches):
-            roles[f"patches.{name}.{number}"] = self._supply(self._scan(patch, folder), carry=True)
-            if roles[f"patches.{name}.{number}"].kind != "file":
-                raise UsageError(
-                    f"the patch {patch} is a folder", place=place_of(patch), remedy="list its files"
-                )
-        source = replace(source, patches=list(map(_file_name, source.patches)))
-        if name not in self._given and not source.path:
-            from buildctl.inputs import sources
-
-            return sources.pin(pins, source, folder, self.supplies)
-        tree = self._scan(self._given.get(name, source.path), folder)
-        is_the_recipes = name not in self._given and tree.root.is_relative_to(folder)
-        roles[f"sources.{name}"] = self._supply(
-            tree, carry=is_the_recipes and not source.private and not tree.outside
-        )
-        version = "" if name in self._given else source.version
-        return replace(source, path="", submodules=None, version=version, **_REMOTE)
-
-    def _origin(self, origin: str, folder: Path, roles: dict[str, Local]) -> str:
-        """A plain path under `bundle` is a file or folder beside the recipe."""
-        if origin.startswith("$("):
-            return origin
-        role = f"files.{sum(role.startswith('files.') for role in roles)}"
-        tree = self._scan(origin, folder)
-        roles[role] = self._supply(tree, carry=True)
-        return placed(f"$({role})", place_of(origin))
-
-    def _conan(
-        self, recipe: Recipe, platform: Platform, folder: Path, pins: Lock, roles: dict[str, Local]
+    def _pin_conan(
+        self, pins: Lock, recipe: Recipe, inputs: LocalInputs
     ) -> tuple[Recipe, dict[str, Any]]:
-        if not (wanted := recipe.conan):
+        if not recipe.conan:
             return recipe, {}
         from buildctl.builders import conan
 
-        paths: dict[str, Path] = {}
-        for field, given in (("index", wanted.index), ("conanfile", wanted.conanfile)):
-            if given:
-                tree = self._scan(given, folder)
-                roles[f"conan.{field}"], paths[field] = self._supply(tree, carry=True), tree.root
-        locked = conan.pin(pins, wanted, platform, paths.get("index"), paths.get("conanfile"))
-        remotes = {name: self.supplies.publish(url) for name, url in wanted.remotes.items()}
-        public = replace(
-            wanted,
-            index=_file_name(wanted.index),
-            conanfile=_file_name(wanted.conanfile),
-            remotes=remotes,
-        )
-        return replace(recipe, conan=public), locked
+        index = inputs.path(roles.CONAN_INDEX)
+        conanfile = inputs.path(roles.CONANFILE)
+        locked = conan.pin(pins, recipe.conan, inputs.platform, index, conanfile)
+        remotes = {name: self.supplies.publish(url) for name, url in recipe.conan.remotes.items()}
+        return replace(recipe, conan=replace(recipe.conan, remotes=remotes)), locked
 
-    def _conda(
-        self, recipe: Recipe, platform: Platform, pins: Lock
-    ) -> dict[str, list[CondaPackage]]:
-        is_emulated = platform.family == "linux-aarch64" and platform.arch != HOST
+    def _pin_conda(
+        self, pins: Lock, recipe: Recipe, platform: Platform
+    ) -> dict[CondaRole, list[CondaPackage]]:
         wanted = {
-            "toolchain": platform.toolchain.conda,
-            "tools": conda.TOOLS,
-            "packages": () if recipe.wheel else recipe.packages.conda_specs,
-            "host": self.graph.platform(f"linux-{HOST}").toolchain.conda,
-            "emulator": conda.emulator_specs(platform.arch) if is_emulated else (),
+            CondaRole.TOOLCHAIN: platform.toolchain.conda,
+            CondaRole.TOOLS: list(conda.TOOLS),
+            CondaRole.HOST: self._graph.platform(f"linux-{HOST}").toolchain.conda,
         }
-        packages = {role: conda.pin(pins, each) for role, each in wanted.items() if each}
+        if platform.family == "linux-aarch64" and platform.arch != HOST:
+            wanted[CondaRole.EMULATOR] = list(conda.emulator_specs(platform.arch))
+        if not recipe.wheel:
+            wanted[CondaRole.PACKAGES] = recipe.packages.conda_specs
+        packages = {role: conda.pin(pins, specs) for role, specs in wanted.items() if specs}
         if recipe.wheel:
-            from buildctl.builders import wheel
+            from buildctl.inputs import python
 
-            packages |= wheel.pin_python(pins, recipe.wheel, platform, recipe.packages.conda)
+            packages |= python.pin(pins, recipe.wheel, platform, recipe.packages.conda)
         return packages
 
-    def _platform(self, platform: Platform) -> tuple[Platform, dict[str, Local]]:
-        if platform.name not in self._toolchains:
-            self._toolchains[platform.name] = self._toolchain(platform)
-        fields, roles = self._toolchains[platform.name]
-        return replace(platform, toolchain=replace(platform.toolchain, **fields)), dict(roles)
 
-    def _toolchain(self, platform: Platform) -> tuple[dict[str, Any], dict[str, Local]]:
-        toolchain, file = platform.toolchain, platform.toolchain.file
-        roles: dict[str, Local] = {}
-        if not (file.startswith("$(") or Path(file).is_file()):
-            raise UsageError(
-                f"the platform {platform.name} has no toolchain file{file and f' at {file}'}",
-                place=place_of(file) or place_of(platform.name),
-                remedy="set `toolchain.file`, or `extends` to a platform that has one",
-            )
-        for pattern in toolchain.folders:
-            if not (paths := sorted(glob(pattern))):  # noqa: PTH207
-                raise UsageError(
-                    f"there is nothing at {pattern}",
-                    place=place_of(pattern),
-                    remedy="check the path",
+def require_accepted_terms(
+    context: Context, recipes: Iterable[Recipe], accepted: Collection[str]
+) -> None:
+    """Refuse to go on while a source has licence terms that the user has not accepted."""
+    for recipe in recipes:
+        for name, source in recipe.sources.items():
+            if not terms.is_accepted(context, name, source.terms, accepted):
+                raise MissingError(
+                    f"the source `{name}` has licence terms that you must accept first",
+                    place=place_of(source.terms),
+                    remedy=terms.advice(name, source.terms),
                 )
-            for path in map(Path, paths):
-                tree, role = trees.scan(self.context, path), f"folders.{len(roles)}"
-                # A program goes on PATH under the name that was given, which is often a link's.
-                roles[role] = replace(
-                    self._supply(tree, carry=False), name=path.name if tree.is_file else ""
-                )
-                if not file.startswith("$(") and (real := Path(file).resolve()).is_relative_to(
-                    tree.root
-                ):
-                    file = f"$({role})/{real.relative_to(tree.root)}"
-        if not file.startswith("$("):
-            roles["toolchain"] = self._supply(self._toolchain_files(Path(file)), carry=True)
-            file = Path(file).name
-        return {"file": file, "folders": []}, roles
-
-    def _toolchain_files(self, file: Path) -> Tree:
-        """The file, and the CMake files beside it that it names, at any remove."""
-        named = [file]
-        for each in named:
-            text = each.read_text(errors="replace")
-            beside = sorted(path for path in file.parent.glob("*.cmake") if path not in named)
-            named += [
-                path for path in beside if re.search(rf"(?<![\w.-]){re.escape(path.name)}", text)
-            ]
-        scans = {path.name: trees.scan(self.context, path) for path in named}
-        entries = {name: f"f:{tree.digest}" for name, tree in scans.items()}
-        return replace(
-            scans[file.name],
-            root=file.parent,
-            entries=entries,
-            size=sum(t.size for t in scans.values()),
-        )
+            terms.remember(context, name, source.terms)
 
 
-def _wheels(pins: Lock, wanted: list[str], packages: list[CondaPackage]) -> list[PypiFile]:
+def _pin_wheels(
+    pins: Lock, recipe: Recipe, packages: dict[CondaRole, list[CondaPackage]]
+) -> list[PypiFile]:
+    if not recipe.packages.pypi:
+        return []
     from buildctl.inputs import pypi
 
-    python = next(
-        found[1] for each in packages if (found := re.match(r".*/python-(\d+\.\d+)\.", each.file))
-    )
-    return [pypi.pin_wheel(pins, each, python, HOST) for each in wanted]
+    names = "\n".join(package.file for package in packages[CondaRole.PACKAGES])
+    python = re.findall(r"/python-(\d+\.\d+)\.", names)[0]
+    return [pypi.pin_wheel(pins, each, python, HOST) for each in recipe.packages.pypi]
+
+
+def _tool_versions(recipe: Recipe) -> dict[str, str]:
+    names = ["cmake", "ninja", "zstandard"]
+    if recipe.conan:
+        names.append("conan")
+    if recipe.wheel:
+        names += ["auditwheel", "scikit_build_core"]
+    return {name: installed_version(name) for name in names}
 
 
 @cache
 def installed_version(package: str) -> str:
+    """Return the version of one of buildctl's own dependencies."""
     # importlib.metadata would add a fifth to the time of a call that has nothing to do.
     spec = find_spec(package)
     assert spec and spec.origin
     beside = os.listdir(Path(spec.origin).parent.parent)  # noqa: PTH208
-    record = max(
-        name for name in beside if name.startswith(f"{package}-") and name.endswith(".dist-info")
-    )
-    return record.removesuffix(".dist-info").partition("-")[2]
-
-
-def _file_name(path: str) -> str:
-    return placed(Path(path).name, place_of(path))
+    records = [name for name in beside if name.startswith(f"{package}-")]
+    newest = max(name for name in records if name.endswith(".dist-info"))
+    return newest.removesuffix(".dist-info").partition("-")[2]

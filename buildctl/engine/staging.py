@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from buildctl.audit.check import check_tree
@@ -9,13 +10,14 @@ from buildctl.audit.findings import Finding
 from buildctl.builders import cmake
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle import archive
-from buildctl.bundle.manifest import Component, is_payload
+from buildctl.bundle.manifest import Component
 from buildctl.core import digests, files
 from buildctl.core.errors import BuildctlError
 from buildctl.engine import gathering, linking, notices
 from buildctl.engine.compiling import Built
 from buildctl.engine.dependencies import Dependencies
 from buildctl.engine.gathering import Origins
+from buildctl.recipe.layout import is_payload
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,11 @@ def _restricted(
 ) -> list[str]:
     """A vendor's file is known by its content, however it came into the bundle."""
     context = workspace.context
+    for name, source in workspace.step.recipe.sources.items():
+        folder = workspace.source(name)
+        for pattern in source.restricted:
+            matches = [file for file in files.names(folder) if fnmatchcase(file, pattern)]
+            marked |= {digests.of_file(folder / file) for file in matches}
     if not (workspace.sdks or marked):
         return []
     from buildctl.inputs import sdks

@@ -69,6 +69,11 @@ def pin(lock: Lock, url: str, source: Source) -> str:
     return lock.pin("git", f"{redact(source.git)} {commit or tag}", resolve)
 
 
+def is_local(address: str) -> bool:
+    """Tell whether a repository's address is a path on this machine."""
+    return ":" not in address.partition("/")[0]
+
+
 def checkout(context: Context, url: str, commit: str, submodules: Sequence[str] | None) -> Tree:
     def make(entry: Path) -> None:
         context.require_network(f"commit {commit[:12]} of {url}")

@@ -1,8 +1,11 @@
-"""Which files of a user's folder are its source, and whether a bundle may carry a copy of them."""
+"""This module decides which files of a user's folder count as its source."""
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from buildctl.core import files, process
 from buildctl.core.errors import UsageError
@@ -11,21 +14,35 @@ from buildctl.inputs.trees import Tree
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
-MAX_CARRIED = 1 << 20
 _NEVER_SOURCE = frozenset((".git", ".hg", ".svn", "__pycache__", "buildctl.lock"))
 _MARKS_OF_OUTPUT = ("CMakeCache.txt", "pyvenv.cfg")
-_OURS = re.compile(r".*\.tar\.zst(\..*)?|.*\.whl|\..*\.partial")
-_SECRET = re.compile(
-    r"(^|/)(\.env(\.\w+)?|\.netrc|\.pypirc|\.npmrc|id_[a-z0-9]+|[^/]*\.(pem|key|p12|jks|keystore))$"
-)
+_BUILDCTL_OUTPUT = re.compile(r".*\.tar\.zst(\..*)?|.*\.whl|\..*\.partial")
 
 
-def scan(context: Context, given: str | Path, beside: Path) -> Tree:
+def scan(
+    context: Context,
+    given: str | Path,
+    beside: Path,
+    *,
+    include: Sequence[str] = (),
+    recipe_file: Path | None = None,
+) -> Tree:
+    """Scan a file or folder of the user's.
+
+    `include` brings back files that git ignores. The recipe's own file is left out, so that an
+    edit of it does not count as an edit of the source.
+    """
     path = locate(given, beside)
-    return trees.scan(context, path, _Omissions(path, context.store.root))
+    omissions = _Omissions(path, include)
+    omissions.add(context.store.root)
+    if recipe_file:
+        omissions.add(recipe_file)
+    tree = trees.scan(context, path, omissions)
+    return replace(tree, ignored=tuple(sorted(omissions.ignored_by_git)))
 
 
 def locate(given: str | Path, beside: Path) -> Path:
+    """Return the real path of a file or folder that must exist."""
     path = beside / files.expand_home(given)
     if not (path.is_file() or path.is_dir()):
         raise UsageError(
@@ -36,52 +53,55 @@ def locate(given: str | Path, beside: Path) -> Path:
     return path.resolve()
 
 
-def may_be_carried(tree: Tree) -> bool:
-    if tree.size > MAX_CARRIED or any(
-        _SECRET.search(name or tree.root.name) for name in tree.entries
-    ):
-        return False
-    # Nobody would unpack a bundle with a link that leads out of it.
-    targets = (
-        Path(name).parent / entry[2:] for name, entry in tree.entries.items() if entry[0] == "l"
-    )
-    return not any(os.path.normpath(target).startswith(("/", "..")) for target in targets)
-
-
 class _Omissions:
-    """Version control, what git ignores, and the output of builds, buildctl's own included."""
+    """This leaves out version control, what git ignores, and the output of builds."""
 
-    def __init__(self, root: Path, store: Path) -> None:
-        self.root = str(root)
-        self.ignored: dict[str, set[str]] = {str(store.parent): {store.name}}
-        # An installed recipe is whole as it is, whatever a repository round the installation ignores.
-        if (
-            root.is_dir()
-            and not root.is_relative_to(files.PACKAGE)
-            and any((folder / ".git").exists() for folder in root.parents)
-        ):
-            self._ask_git(self.root)
+    def __init__(self, root: Path, include: Sequence[str]) -> None:
+        self.root = root
+        self.include = include
+        self.ignored_by_git: set[str] = set()
+        self._by_folder: dict[str, set[str]] = {}
+        # An installed recipe is whole as it is, whatever a repository round it ignores.
+        is_users = root.is_dir() and not root.is_relative_to(files.PACKAGE)
+        if is_users and any((folder / ".git").exists() for folder in root.parents):
+            self._ask_git(root)
 
     def __call__(self, folder: str, names: list[str]) -> set[str]:
+        """Return the names to leave out of a folder. "." stands for the folder itself."""
         if ".git" in names:
-            self._ask_git(folder)
-        if folder != self.root and any(mark in names for mark in _MARKS_OF_OUTPUT):
+            self._ask_git(Path(folder))
+        if folder != str(self.root) and any(mark in names for mark in _MARKS_OF_OUTPUT):
             return set(names)
-        omitted = self.ignored.get(folder, set()) | _NEVER_SOURCE
-        if ".tar.zst." in "/".join(names) or (not names and folder.endswith("/dist")):
-            omitted |= {".", *filter(_OURS.fullmatch, names)}
+        omitted = self._by_folder.get(folder, set()) | _NEVER_SOURCE
+        holds_bundles = ".tar.zst." in "/".join(names)
+        if holds_bundles or (not names and folder.endswith("/dist")):
+            omitted |= {".", *filter(_BUILDCTL_OUTPUT.fullmatch, names)}
         return omitted
 
-    def _ask_git(self, folder: str) -> None:
-        settings = ("-c", "safe.directory=*", "-c", "core.fsmonitor=false")
-        asked = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("GIT_")
-        }
-        listed = process.run(
-            ["git", *settings, "-C", folder, *asked], env=environment, check=False
-        ).stdout
-        # "./" means that the folder itself is ignored, as a third party's checkout may be: all of it is wanted then.
-        for path in set(listed.split("\0")) - {"", "./"}:
-            parent, _, name = f"{folder}/{path}".rstrip("/").rpartition("/")
-            self.ignored.setdefault(parent, set()).add(name)
+    def add(self, path: Path) -> None:
+        """Leave out one more file or folder."""
+        self._by_folder.setdefault(str(path.parent), set()).add(path.name)
+
+    def _ask_git(self, folder: Path) -> None:
+        command = ["git", "-c", "safe.directory=*", "-c", "core.fsmonitor=false", "-C", str(folder)]
+        command += ["ls-files", "-z", "--others", "--ignored", "--directory"]
+        # Only the project's own rules count: a user's global ones differ between machines.
+        command.append("--exclude-per-directory=.gitignore")
+        command += [f"--exclude=!{pattern}" for pattern in self.include]
+        inherited = {name: os.environ[name] for name in os.environ if not name.startswith("GIT_")}
+        listed = process.run(command, env=inherited, check=False).stdout
+        # "./" means that the folder itself is ignored, as a third party's checkout may be.
+        # All of it is wanted then.
+        for name in set(listed.split("\0")) - {"", "./"}:
+            path = folder / name
+            self.add(path)
+            if not _is_output(path):
+                self.ignored_by_git.add(str(path.relative_to(self.root)))
+
+
+def _is_output(path: Path) -> bool:
+    """Tell whether a file or folder would be left out even if git did not ignore it."""
+    if path.name in _NEVER_SOURCE or _BUILDCTL_OUTPUT.fullmatch(path.name):
+        return True
+    is_marked = any((path / mark).exists() for mark in _MARKS_OF_OUTPUT)
+    return is_marked or any(path.glob("*.tar.zst.*"))

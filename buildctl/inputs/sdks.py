@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from buildctl.core import digests
 from buildctl.core.documents import Record
 from buildctl.core.errors import MissingError, UsageError
-from buildctl.inputs import sdks_download, sdks_search, trees
+from buildctl.inputs import sdks_download, sdks_search, terms, trees
 from buildctl.inputs.sdks_search import Candidate
 from buildctl.recipe import sdk
 from buildctl.recipe.sdk import Description, Download
@@ -136,7 +136,7 @@ class _Need(Struct, frozen=True):
         if self.download and self.download_allowed:
             yield f"a build that needs it downloads {self.download.version}"
         elif self.download:
-            yield f"or let buildctl download it: read {self.download.terms}, and add --accept-license {self.name}"
+            yield f"or let buildctl download it: {terms.advice(self.name, self.download.terms)}"
         if self.description.image:
             yield f"the image {self.description.image} has it"
 
@@ -165,8 +165,8 @@ def _needs(
             download = None
         if download and (stored := sdks_download.location(context, download)).exists():
             candidates.insert(0, sdks_search.examine(description, ranges, stored, ""))
-        allowed = download is not None and sdks_download.is_accepted(
-            context, name, download, accepted
+        allowed = download is not None and terms.is_accepted(
+            context, name, download.terms, accepted
         )
         needs.append(_Need(name, description, ranges, candidates, download, allowed))
     return needs

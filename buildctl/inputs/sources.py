@@ -35,7 +35,7 @@ _GZIP = b"\x1f\x8b"
 def pin(lock: Lock, source: Source, beside: Path, supplies: Supplies) -> Source:
     """A remote source with nothing left open, and with no credentials."""
     if source.git:
-        is_local = ":" not in source.git.partition("/")[0]
+        is_local = git.is_local(source.git)
         url = str((beside / files.expand_home(source.git)).resolve()) if is_local else source.git
         commit = git.pin(lock, url, source)
         public = Path(url).name if is_local else supplies.publish(url)

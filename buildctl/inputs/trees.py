@@ -32,6 +32,8 @@ class Tree(Struct, frozen=True, dict=True):
     size: int
     outside: tuple[Path, ...] = ()
     """Where the links that leave it lead. What is there counts as part of the tree."""
+    ignored: tuple[str, ...] = ()
+    """These files and folders were left out because git ignores them."""
 
     @property
     def is_file(self) -> bool:

@@ -34,9 +34,23 @@ class Source(Record, frozen=True):
     prefetch: Annotated[
         list[str], doc("CMake files in it whose hash-pinned downloads are fetched ahead.")
     ] = []
+    only: Annotated[list[str], doc("Globs of the files to unpack from an archive.")] = []
+    include: Annotated[
+        list[str], doc("Files of a local folder to take though git ignores them.")
+    ] = []
     private: Annotated[
-        bool, doc("Keep this local source out of the bundle, however small it is.")
-    ] = False
+        bool | None,
+        doc("With `false`, the bundle carries this source, if it is local, and its patches."),
+    ] = None
+    terms: Annotated[
+        str, doc("Where to read a licence that `--accept-license` must accept before the download.")
+    ] = ""
+    restricted: Annotated[
+        list[str], doc("Globs of its files that may not be passed on; here `*` also matches `/`.")
+    ] = []
+    license_files: Annotated[
+        list[str], doc("Globs of its licence texts. Default: LICENSE, COPYING and the like.")
+    ] = []
     version: Annotated[str, doc("Its version, for the SBOM.")] = ""
     license: Annotated[str, doc("Its SPDX licence expression, for the SBOM.")] = ""
     contains: Annotated[
@@ -175,6 +189,9 @@ class Recipe(Body, frozen=True, kw_only=True):
     ] = 0
     description: Annotated[str, doc("One line for `buildctl list`.")] = ""
     license: Annotated[str, doc("An SPDX licence expression.")] = ""
+    private: Annotated[
+        bool, doc("With `false`, the bundle carries every local input and `environment` value.")
+    ] = True
     platforms: Annotated[list[Name], doc("The platforms that it builds for. Default: any.")] = []
     options: Annotated[dict[Name, Option], doc("What `-o NAME=VALUE` may set.")] = {}
     when: Annotated[list[When], doc("Additions that apply where `match` holds.")] = []

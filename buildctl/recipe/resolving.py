@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from buildctl.core.errors import UsageError
+from buildctl.core.units import version_key
 from buildctl.recipe import checking, conditions, lookups, options, rules
 from buildctl.recipe.model import Option, Recipe
 from buildctl.recipe.platform import Platform
@@ -85,6 +86,9 @@ def resolve(loaded: Loaded, platform: Platform, given: Mapping[str, str], host: 
         )
     chosen = options.choose(loaded.recipe.options, given)
     platform = replace(platform, api=max(platform.api, data.get("device", {}).get("api", 0)))
+    needed_glibc = data.get("device", {}).get("glibc", "")
+    if platform.glibc and version_key(needed_glibc) > version_key(platform.glibc):
+        platform = replace(platform, glibc=needed_glibc)
     machine = {
         "os": platform.os,
         "arch": platform.arch,

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from buildctl.core.errors import UsageError
 from buildctl.core.units import parse_size
+from buildctl.recipe.layout import LICENSES, RECORDS
 from buildctl.recipe.model import Recipe, Source
 from buildctl.recipe.text import place_of
 
@@ -17,7 +18,6 @@ _FIELDS_OF = {
 _ADDRESS = re.compile(
     r"(https?|file|mirror)://([^/\[\]]*@)?([\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?].*)?", re.ASCII
 )
-_RESERVED = ("manifest.json", "sbom.cdx.json", "recipe")
 
 
 def check(recipe: Recipe, place: str) -> None:
@@ -64,7 +64,7 @@ def check_destination(path: str, place: str) -> None:
         raise UsageError(
             f"`{path}` lies outside the bundle", place=place, remedy="write it like bin/runner"
         )
-    if path == "licenses" or (parts and parts[0] in _RESERVED):
+    if path == LICENSES or (parts and parts[0] in RECORDS):
         raise UsageError(
             f"`{parts[0]}` in a bundle is buildctl's own",
             place=place,
@@ -97,7 +97,7 @@ def _check_source(name: str, source: Source) -> None:
             )
     if source.git and not (source.tag or source.commit):
         raise wrong("has no `tag` or `commit`", "add one of them")
-    for path in [*source.prefetch, *(source.submodules or [])]:
+    for path in [*source.prefetch, *source.license_files, *(source.submodules or [])]:
         if path.startswith("/") or ".." in PurePosixPath(path).parts:
             raise wrong(
                 f"names `{path}`, which lies outside it", "give a path from the source's top folder"

@@ -1,28 +1,36 @@
-"""One build with every input pinned. It holds no path of any machine, so its digest is the same everywhere."""
+"""A step is one build with every input pinned.
+
+It holds no path of any machine and no secret, so its digest is the same everywhere, and it can
+stand in a bundle's manifest.
+"""
 
 from typing import Any, Literal
 
 from buildctl.core import digests, documents
 from buildctl.core.documents import Record
-from buildctl.recipe.model import Recipe
+from buildctl.recipe import roles
+from buildctl.recipe.model import Recipe, Source
 from buildctl.recipe.platform import Platform
+from buildctl.recipe.roles import CondaRole, Role
 
 
-class Local(Record, frozen=True):
-    """A file or folder of the user's, known by its content alone."""
+class LocalInput(Record, frozen=True):
+    """This is a file or folder of the user's, known by its content alone."""
 
     kind: Literal["file", "folder"]
     digest: str
     name: str = ""
-    """A file's name."""
+    """A file keeps its name. A folder has none."""
     executable: bool = False
     carried: bool = False
-    """Whether the bundle holds a copy, at `recipe/DIGEST`."""
+    """If this is set, the bundle holds a copy at `recipe/DIGEST`."""
 
 
 class CondaPackage(Record, frozen=True):
+    """This is one pinned package from conda-forge."""
+
     file: str
-    """Its subdir and file name within the channel."""
+    """The subdir and the file's name locate it within the channel."""
     sha256: str
     size: int
     license: str = ""
@@ -30,12 +38,16 @@ class CondaPackage(Record, frozen=True):
 
 
 class PypiFile(Record, frozen=True):
+    """This is one pinned file from a Python package index."""
+
     project: str
     file: str
     sha256: str
 
 
 class SdkPin(Record, frozen=True):
+    """This is a vendor's SDK, known by the digest of its files."""
+
     version: str
     digest: str
     license: str = ""
@@ -43,53 +55,78 @@ class SdkPin(Record, frozen=True):
 
 
 class Step(Record, frozen=True, kw_only=True):
+    """This is one recipe for one platform and one choice of options, with nothing left open."""
+
     recipe: Recipe
-    """With `when` applied, text look-ups filled in, and each remote source's commit, file and sha256 set."""
+    """Its `when` blocks are applied, its text look-ups filled in, and its sources pinned."""
     platform: Platform
-    """With the recipe's `device.api` and `device.libraries` taken in."""
+    """It includes what the recipe's `device` adds."""
     options: dict[str, str] = {}
     variant: str = ""
-    """The options that differ from their defaults, as the bundle's name spells them."""
+    """These are the options that differ from their defaults, as the bundle's name spells them."""
     stages: list[str] = []
-    """The order of the recipe's CMake stages, which JSON with sorted keys would lose."""
+    """This keeps the order of the CMake stages, which JSON with sorted keys would lose."""
     host: str
-    """The build machine's architecture."""
-    local: dict[str, Local] = {}
-    """By role: `sources.NAME`, `patches.NAME.N`, `files.N`, `folders.N`, `conan.index` or `.conanfile`, `toolchain`."""
-    conda: dict[str, list[CondaPackage]] = {}
-    """By role: `toolchain`, `tools`, `packages`, and those that are fetched only if the build asks for them."""
+    """This is the build machine's architecture."""
+    local: dict[Role, LocalInput] = {}
+    private_environment: dict[str, str] = {}
+    """Each variable of a private recipe's `environment` stands here with its value's digest."""
+    conda: dict[CondaRole, list[CondaPackage]] = {}
     pypi: list[PypiFile] = []
     sdks: dict[str, SdkPin] = {}
     conan_lock: dict[str, Any] = {}
     needs: list[str] = []
-    """The ids of other steps."""
+    """These are the ids of other steps, as are the values of `tools`."""
     tools: dict[str, str] = {}
     versions: dict[str, str] = {}
-    """Those of buildctl's dependencies that decide bytes."""
+    """These are the versions of those of buildctl's own dependencies that decide bytes."""
 
     def __post_init__(self) -> None:
-        # Equal steps must have one id and one manifest, whether they were planned, decoded or unpickled.
+        # Equal steps must have one id, whether they were planned, decoded or unpickled.
         documents.settle(self)
 
     @property
     def id(self) -> str:
+        """Return the digest of all the inputs."""
         return digests.of_data(self)
 
     @property
+    def title(self) -> str:
+        """Return the bundle's name, which is also that of its top folder."""
+        parts = [self.recipe.name, self.recipe.version]
+        if self.recipe.revision:
+            parts.append(f"r{self.recipe.revision}")
+        parts.append(self.platform.name)
+        if self.variant:
+            parts.append(self.variant)
+        return "-".join(parts)
+
+    @property
     def dependencies(self) -> list[str]:
+        """Return the ids of the steps that this one names directly."""
         return [*self.needs, *self.tools.values()]
 
     @property
-    def folders(self) -> dict[str, Local]:
-        """The sources that people edit between builds, by name."""
-        local = {name: self.local.get(f"sources.{name}") for name in self.recipe.sources}
-        return {name: each for name, each in local.items() if each and each.kind == "folder"}
+    def remote_sources(self) -> dict[str, Source]:
+        """Return the sources that are fetched, by name."""
+        sources = self.recipe.sources
+        return {name: sources[name] for name in sources if not self.local_source(name)}
 
     @property
-    def title(self) -> str:
-        """The bundle's name, which is also its top folder."""
-        recipe = self.recipe
-        revision = f"r{recipe.revision}" if recipe.revision else ""
-        return "-".join(
-            filter(None, [recipe.name, recipe.version, revision, self.platform.name, self.variant])
-        )
+    def compiler_folders(self) -> dict[Role, LocalInput]:
+        """Return the user's own compiler and sysroot, which are used where they are."""
+        return {role: each for role, each in self.local.items() if roles.is_compiler_folder(role)}
+
+    @property
+    def folders(self) -> list[str]:
+        """Return the names of the sources that are local folders, which people edit."""
+        names = []
+        for name in self.recipe.sources:
+            local = self.local_source(name)
+            if local and local.kind == "folder":
+                names.append(name)
+        return names
+
+    def local_source(self, name: str) -> LocalInput | None:
+        """Return the local file or folder that a source is, or None if it is fetched."""
+        return self.local.get(roles.source(name))

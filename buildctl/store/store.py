@@ -28,7 +28,17 @@ KINDS = (
         "results",
         "scans",
     ),
-    *("containers", "reproduced", "sdks", "shared", "tmp", "unpacked", "wheels", "work"),
+    *(
+        "containers",
+        "debugging",
+        "reproduced",
+        "sdks",
+        "shared",
+        "tmp",
+        "unpacked",
+        "wheels",
+        "work",
+    ),
 )
 """The folders whose entries gc may remove."""
 _SILENT_TRIES = 40
@@ -144,7 +154,7 @@ class Store:
             not locks.exists()
             and (taken := set(KINDS) & set(os.listdir(self.root)))
             and not locks.exists()
-        ):  # noqa: PTH208
+        ):
             raise UsageError(
                 f"{self.root} is not a store, and has a `{min(taken)}` of its own",
                 remedy="set BUILDCTL_HOME to a new folder",

@@ -1,7 +1,7 @@
 """Build a bundle again from its own manifest, and compare."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from buildctl.bundle import archive
@@ -11,6 +11,7 @@ from buildctl.core.errors import MissingError, UsageError
 from buildctl.engine import execution, replay, versions, vetting
 from buildctl.engine.apart import apart
 from buildctl.engine.graph import HOST
+from buildctl.engine.pinning import require_accepted_terms
 from buildctl.store.context import Context, opened
 from buildctl.workflows.diff import Comparison, diff
 
@@ -31,6 +32,7 @@ def reproduce(
     *,
     sources: Mapping[str, Path] | None = None,
     sdks: Mapping[str, Path] | None = None,
+    accepted_licenses: Sequence[str] = (),
     jobs: int | None = None,
     context: Context | None = None,
 ) -> Reproduction:
@@ -46,8 +48,10 @@ def reproduce(
                 f"{bundle} was built on {host} with compilers that run there, and this machine is {HOST}",
                 remedy=f"reproduce it on {host}",
             )
+        require_accepted_terms(context, [step.recipe for step in steps.values()], accepted_licenses)
+        project = context.project
         context = replay.describe_sdks(context, steps, scratch / "project")
-        plan = replay.plan(context, steps, scratch / "bundle", sources or {}, sdks or {})
+        plan = replay.plan(context, steps, scratch / "bundle", sources or {}, sdks or {}, project)
         if tools := versions.differing(steps.values()):
             context.reporter.warn(
                 f"the bundle was built with other tools, so its bytes may differ: {'; '.join(tools)}"

@@ -5,7 +5,6 @@ import zipfile
 import pytest
 import typing_extensions
 
-from buildctl.builders import wheel
 from buildctl.bundle import archive
 from buildctl.core.errors import UsageError
 from buildctl.inputs import conda
@@ -168,7 +167,7 @@ def test_a_project_that_cannot_be_built_is_refused_before_compiling(
 )
 def test_what_has_no_wheels_is_refused(context, python, platform):
     with pytest.raises(UsageError):
-        wheel.pin_python(
+        python.pin(
             Lock(context), Wheel(python=python), catalog.load_platform(platform, support.ROOT)
         )
 

@@ -102,29 +102,6 @@ def test_a_tilde_is_the_home_folder(cli, project, tmp_path):
     assert "there is nothing at ~no-such-user/code" in cli("build", ".", status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("source", "extra", "carried"),
-    [
-        ("{path: src}", "b.c", True),
-        ("{path: src, private: true}", "b.c", False),
-        ("{path: src}", ".env", False),
-    ],
-)
-def test_a_small_source_travels_in_the_bundle_unless_it_is_private(
-    cli, project, source, extra, carried
-):
-    write(
-        project,
-        {
-            "recipe.yaml": recipe("s", "bundle: {a: $(sources.s)/a}", source),
-            "src/a": "",
-            f"src/{extra}": "",
-        },
-    )
-    listed = archive.read_manifest(cli.build(".", "--arch", "aarch64")["path"]).files
-    assert any(name.endswith(f"/{extra}") for name in listed) == carried
-
-
 def test_a_dangling_link_in_a_source_does_not_spoil_the_bundle(cli, project):
     write(project, {"recipe.yaml": recipe("s", "bundle: {share/: $(sources.s)/a}"), "src/a": "1"})
     (project / "src/compile_commands.json").symlink_to("/nowhere/compile_commands.json")

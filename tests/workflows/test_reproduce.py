@@ -15,7 +15,7 @@ from tests import support
 from tests.builders.conan_support import package, program
 
 ARM = ("--arch", "aarch64")
-DATA = "schema: 1\nname: data\nversion: 1\n"
+DATA = "schema: 1\nname: data\nversion: 1\nprivate: false\n"
 NOTHING = (
     "cmake_minimum_required(VERSION 3.20)\nproject(data NONE)\ninstall(FILES note TYPE DATA)\n"
 )
@@ -85,7 +85,7 @@ def test_dependencies_patches_links_and_empty_folders_are_carried(cli, other, pr
     (project / "data/src/link").symlink_to("note")
     support.write(project / "hello", support.HELLO)
     with (project / "hello/recipe.yaml").open("a") as file:
-        file.write("needs: [../data]\ntools: {data: ../data}\n")
+        file.write("private: false\nneeds: [../data]\ntools: {data: ../data}\n")
     assert other.json("reproduce", cli.build("./hello", *ARM)["path"])["reproduced"]
 
 
@@ -161,7 +161,8 @@ def test_a_compiler_of_ones_own_may_lie_elsewhere(cli, other, project, tmp_path)
     ]
     assert "give --source folders.0=PATH" in other("reproduce", bundle, status=3).stderr
     moved = (project / "toolchains/own").rename(tmp_path / "moved")
-    assert other.json("reproduce", bundle, f"--source=folders.0={moved}")["reproduced"]
+    given = [f"--source=folders.0={moved}", f"--source=hello={project / 'hello/src'}"]
+    assert other.json("reproduce", bundle, *given)["reproduced"]
 
 
 def test_other_versions_of_the_tools_are_named(small, cli, tmp_path):

@@ -4,8 +4,8 @@ from buildctl.cli import options, output
 def command(bundle: options.Bundle, json: options.Json = False) -> None:
     """Show what a bundle holds and what it was built from."""
     from buildctl.audit.findings import printable
-    from buildctl.bundle.manifest import CARRIED, LICENSES
     from buildctl.core.units import format_size
+    from buildctl.recipe.layout import CARRIED, LICENSES
     from buildctl.workflows.inspect import inspect
 
     manifest = inspect(bundle)
@@ -29,6 +29,7 @@ def command(bundle: options.Bundle, json: options.Json = False) -> None:
         ("options", " ".join(f"{name}={value}" for name, value in step.options.items())),
         ("tests", ", ".join(step.recipe.tests)),
         ("restricted", ", ".join(manifest.restricted)),
+        ("carries", "; ".join(manifest.carried_inputs()) or "none of its inputs"),
         ("built from", ", ".join(f"{part.name} {part.version}".strip() for part in parts)),
     ]
     output.print_table((key, printable(value)) for key, value in rows if value)

@@ -7,6 +7,7 @@ def command(
     bundle: options.Bundle,
     source: options.Sources = None,
     sdk: options.Sdks = None,
+    accept_license: options.Licenses = None,
     jobs: options.Jobs = None,
     offline: options.Offline = False,
     json: options.Json = False,
@@ -18,6 +19,7 @@ def command(
         bundle,
         sources=options.paths("--source", source),
         sdks=options.paths("--sdk", sdk),
+        accepted_licenses=accept_license or (),
         jobs=jobs,
         context=output.context(offline=offline),
     )

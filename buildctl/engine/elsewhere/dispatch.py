@@ -84,6 +84,8 @@ def _part(plan: Plan, step_id: str) -> tuple[Plan, set[str]]:
         local.digest for step in steps.values() for local in step.local.values() if local.carried
     }
     supplies = Supplies({digest: plan.supplies.trees[digest] for digest in in_place})
+    for digest in steps[step_id].private_environment.values():
+        supplies.values[digest] = plan.supplies.values[digest]
     return Plan(steps, [step_id], supplies, {step_id: plan.files[step_id]}), sent
 
 

@@ -97,7 +97,11 @@ def build(
                 kind, name = entry.split("/")
                 is_sound = partial(_is_whole, context, parcel)
                 context.store.ensure(kind, name, partial(parcels.unpack_tree, parcel), is_sound)
-            supplies = Supplies(dict(plan.supplies.trees), _sdks(context, plan.steps[step_id]))
+            supplies = Supplies(
+                dict(plan.supplies.trees),
+                _sdks(context, plan.steps[step_id]),
+                values=plan.supplies.values,
+            )
             for digest, parcel in sources.items():
                 supplies.trees[digest] = parcels.unpack_tree(
                     parcel, scratch / digest / parcel.tree.root.name
