@@ -1,1 +1,1 @@
-"""The places where a bundle can run."""
+"""This package runs a bundle on this machine, under qemu, or on a device behind ssh or adb."""

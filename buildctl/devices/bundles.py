@@ -1,4 +1,7 @@
-"""A bundle as devices use it: unpacked once, and checked before every use, since programs can write to it."""
+"""Devices run a bundle from a copy that is unpacked once into the store.
+
+Programs can write to that copy, so it is checked before every use.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +17,9 @@ from buildctl.store.context import Context
 
 
 @dataclass(frozen=True)
-class Bundle:
+class UnpackedBundle:
+    """This is a bundle whose files are in a folder of this machine."""
+
     manifest: Manifest
     folder: Path
     origin: Path
@@ -22,21 +27,23 @@ class Bundle:
 
     @property
     def title(self) -> str:
+        """Return the bundle's full name, with its version and platform."""
         return self.manifest.build.title
 
     @property
     def recipe(self) -> Recipe:
+        """Return the recipe that the bundle was built from."""
         return self.manifest.build.recipe
 
     @property
     def platform(self) -> Platform:
+        """Return the platform that the bundle was built for."""
         return self.manifest.build.platform
 
     def program(self, name: str) -> str:
-        """The path in the bundle of a program that is given as `bin/x` or `x`."""
-        programs = {
-            path for path, file in self.manifest.files.items() if file.executable or file.link
-        }
+        """Return the path in the bundle of a program that is given as `bin/x` or `x`."""
+        files = self.manifest.files
+        programs = {path for path, file in files.items() if file.executable or file.link}
         name = name.removeprefix("./")
         for path in (f"bin/{name}", name):
             if path in programs:
@@ -48,9 +55,14 @@ class Bundle:
         )
 
 
-def unpacked(context: Context, path: Path) -> Bundle:
+Bundle = UnpackedBundle
+
+
+def unpacked(context: Context, path: Path) -> UnpackedBundle:
+    """Return the bundle at a path, unpacked and checked against its manifest."""
+    origin = path.resolve()
     if path.is_dir():
-        return Bundle(archive.verify(path), path.resolve(), path.resolve())
+        return UnpackedBundle(archive.verify(path), origin, origin)
     manifest = archive.read_manifest(path)
 
     def is_intact(folder: Path) -> bool:
@@ -59,7 +71,6 @@ def unpacked(context: Context, path: Path) -> Bundle:
         except (BuildctlError, OSError):
             return False
 
-    folder = context.store.ensure(
-        "unpacked", digests.of_file(path)[:32], partial(archive.unpack, path), is_intact
-    )
-    return Bundle(manifest, folder, path.resolve())
+    name = digests.of_file(path)[:32]
+    folder = context.store.ensure("unpacked", name, partial(archive.unpack, path), is_intact)
+    return UnpackedBundle(manifest, folder, origin)

@@ -1,54 +1,73 @@
-"""From the word after `--on` to a device that is ready to run a bundle."""
+"""This module turns the word after `--on` into a device that is ready to run a bundle."""
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from buildctl.core.errors import UsageError
-from buildctl.devices import adb, fit, local, session, ssh
-from buildctl.devices.bundles import Bundle
-from buildctl.devices.device import Device
-from buildctl.devices.link import Link
-from buildctl.devices.qemu import Qemu
-from buildctl.devices.remote import Remote
+from buildctl.devices import compatibility, local
+from buildctl.devices.bundles import UnpackedBundle
+from buildctl.devices.device import ConnectedDevice
+from buildctl.devices.qemu import QemuDevice
+from buildctl.devices.remote import adb, session, ssh
+from buildctl.devices.remote.device import RemoteDevice
+from buildctl.devices.remote.transport import DeviceTransport
 from buildctl.store.context import Context
 
+_MAX_PORT = 65535
 # No part starts with a dash, which ssh or adb would take for an option.
 _DEVICE = re.compile(
-    r"local|qemu(:\w[\w.,=+-]*)?|adb(:[\w\[]\S*)?"
-    r"|ssh://(\w[\w.@+-]*@)?(\w[\w.+-]*|\[[0-9A-Fa-f:]+(%[\w.-]+)?\])(:(?P<port>[1-9][0-9]{0,4}))?/?"
+    r"""
+      local
+    | qemu (:\w[\w.,=+-]*)?
+    | adb (:[\w\[]\S*)?
+    | ssh://
+      (\w[\w.@+-]*@)?                                 # the user
+      (\w[\w.+-]* | \[[0-9A-Fa-f:]+(%[\w.-]+)?\])     # a name, or an IPv6 address
+      (:(?P<port>[1-9][0-9]{0,4}))? /?
+    """,
+    re.VERBOSE,
 )
 
 
 def check(on: str | None) -> None:
-    if on is not None and not (
-        (match := _DEVICE.fullmatch(on)) and int(match["port"] or 0) < 1 << 16
-    ):
+    """Raise an error if the word has not the form of a device's name."""
+    if on is None:
+        return
+    match = _DEVICE.fullmatch(on)
+    if not match or int(match["port"] or 0) > _MAX_PORT:
         raise UsageError(
             f"`{on}` is not a device",
             remedy="write local, qemu, qemu:CPU, ssh://[USER@]HOST[:PORT], adb or adb:SERIAL",
         )
 
 
-def default(bundle: Bundle) -> str:
-    return "qemu" if fit.misfit(bundle, "local", local.facts()) else "local"
+def default(bundle: UnpackedBundle) -> str:
+    """Name the device to use if the user names none: this machine if the bundle fits, else qemu."""
+    if compatibility.mismatch(bundle, "local", local.describe()):
+        return "qemu"
+    return "local"
 
 
 @contextmanager
-def connect(context: Context, bundle: Bundle, on: str | None = None) -> Iterator[Device]:
-    """The device, checked against the bundle. With none named: this machine if the bundle fits it, else qemu."""
+def connect(
+    context: Context, bundle: UnpackedBundle, on: str | None = None
+) -> Iterator[ConnectedDevice]:
+    """Connect to a device, and check that it can run the bundle."""
     check(on)
     kind, _, detail = (on or default(bundle)).partition(":")
     if kind == "qemu":
-        yield Qemu(context, bundle, detail)
+        yield QemuDevice(context, bundle, detail)
     elif kind == "local":
-        fit.require(context, bundle, "this machine", local.facts())
-        yield local.Local(context, bundle)
+        compatibility.require(context, bundle, "this machine", local.describe())
+        yield local.LocalDevice(context, bundle)
     else:
-        with ExitStack() as stack:
-            link: Link = (
-                adb.Adb(detail) if kind == "adb" else stack.enter_context(ssh.link(f"ssh:{detail}"))
-            )
-            opened = stack.enter_context(session.opened(link))
-            fit.require(context, bundle, link.name, opened.facts)
-            yield Remote(context, bundle, opened)
+        with _transport(kind, detail) as transport, session.opened(transport) as opened:
+            compatibility.require(context, bundle, transport.name, opened.info)
+            yield RemoteDevice(context, bundle, opened)
+
+
+def _transport(kind: str, detail: str) -> AbstractContextManager[DeviceTransport]:
+    if kind == "adb":
+        return nullcontext(adb.AdbTransport(detail))
+    return ssh.transport(f"ssh:{detail}")

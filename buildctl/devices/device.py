@@ -1,4 +1,4 @@
-"""What every device does with a bundle: run one of its programs, or keep one serving on a port."""
+"""Every device can run one of a bundle's programs, or keep one serving on a port."""
 
 import os
 import random
@@ -9,50 +9,71 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from msgspec import structs
+
 from buildctl.core import process
 from buildctl.core.errors import BuildctlError, UsageError
-from buildctl.devices.bundles import Bundle
-from buildctl.devices.outcome import Outcome
+from buildctl.devices.bundles import UnpackedBundle
+from buildctl.devices.result import RunResult
+from buildctl.recipe import lookups
 from buildctl.store.context import Context
 
+DEVICE_PREFIX = "device:"
+"""In front of an absolute path, this says that the path is the device's and not this machine's."""
 MAX_CAPTURE = 16 << 20
 """Of each stream, this much of the end is kept."""
-SERVER_START = 60
+SERVER_START_SECONDS = 60
+_SERVER_PORTS = range(20000, 32000)
+# These match /proc/net/tcp, where addresses are in hexadecimal and the state 0A is LISTEN.
 _LISTENER = re.compile(r"^ *\d+: ([0-9A-F]+):([0-9A-F]{4}) \S+ 0A ", re.MULTILINE)
 _LOOPBACK = ("0100007F", "00000000000000000000000001000000", "0000000000000000FFFF00000100007F")
 
-Wait = Callable[[float | None], int | None]
-"""Waits up to so many seconds, and gives the exit status, minus the signal's number, or None if it still runs."""
-
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
+    """This holds all that is needed to start a program once."""
+
     program: str
     """Its path in the bundle."""
     arguments: Sequence[str]
     environment: Mapping[str, str]
     folder: Path
+    """The folder of this machine that it runs in, or seems to."""
     carry: Sequence[Path] = ()
+    """Local files that it needs although no argument names them."""
     stdin: process.Stream = None
     stdout: process.Stream = None
     stderr: process.Stream = None
 
 
-class Device(ABC):
+@dataclass(frozen=True)
+class RunningProgram:
+    """This is the handle of a program that a device has started."""
+
+    wait: Callable[[float | None], int | None]
+    """Waits up to so many seconds for the exit status, which is negative for a signal."""
+
+
+class ConnectedDevice(ABC):
+    """This is a device that is ready to run the programs of one bundle."""
+
     emulated = False
 
-    def __init__(self, context: Context, bundle: Bundle, name: str, root: str) -> None:
-        self.context, self.bundle, self.name = context, bundle, name
+    def __init__(self, context: Context, bundle: UnpackedBundle, name: str, root: str) -> None:
+        self.context = context
+        self.bundle = bundle
+        self.name = name
         self.root = root
         """The bundle's folder on the device."""
 
-    def expand(self, words: Iterable[str]) -> list[str]:
-        """Fill in `$(bundle)` in words from the recipe."""
-        return [word.replace("$(bundle)", self.root) for word in words]
+    def expand(self, words: Iterable[str], **values: str) -> list[str]:
+        """Fill in `$(bundle)` and the given look-ups in words from the recipe."""
+        filled = lookups.fill(list(words), {"bundle": self.root, **values}, later=None)
+        return [word.replace("$$(", "$(") for word in filled]
 
     def run(
         self,
@@ -63,107 +84,132 @@ class Device(ABC):
         carry: Sequence[Path] = (),
         environment: Mapping[str, str] | None = None,
         capture: bool = True,
-    ) -> Outcome:
-        """Run a program as if in a local folder: the files that its arguments name, and `carry`, are there for it,
-        and what it writes is here afterwards. Without `capture` it has buildctl's own standard streams."""
+    ) -> RunResult:
+        """Run a program as if in a local folder.
+
+        The files that its arguments name, and those in `carry`, are there for it, and what it
+        writes is here afterwards. Without `capture` it has buildctl's own standard streams.
+        """
+        invocation = self.invocation(command, folder, environment or {}, carry)
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-            streams = (process.DEVNULL, stdout, stderr) if capture else (None, None, None)
-            call = self._call(command, environment or {}, folder, carry, streams)
-            with self._start(call) as wait:
+            if capture:
+                invocation = replace(
+                    invocation, stdin=process.DEVNULL, stdout=stdout, stderr=stderr
+                )
+            with self._start(invocation) as running:
                 started = time.monotonic()
-                status = wait(timeout)
+                status = running.wait(timeout)
                 seconds = time.monotonic() - started
-            return self._outcome(call, status, seconds, _end_of(stdout), _end_of(stderr))
+                result = self._result(invocation, status, seconds)
+            return structs.replace(result, stdout=_tail(stdout), stderr=_tail(stderr))
 
     @contextmanager
     def serve(self, command: Sequence[str]) -> Iterator[int]:
-        """Start a recipe's server on `$(port)` of the device's loopback, and yield a port here that leads to it."""
-        port = random.SystemRandom().choice(
-            sorted(set(range(20000, 32000)) - {port for _, port in self._listeners()})
-        )
-        words = self.expand(word.replace("$(port)", str(port)) for word in command)
+        """Start a server on the device's loopback, and yield a local port that leads to it.
+
+        The command gets the port on the device as `$(port)`.
+        """
+        free_ports = set(_SERVER_PORTS) - self._listeners().keys()
+        port = random.SystemRandom().choice(list(free_ports))
+        words = self.expand(command, port=str(port))
         with self.context.store.scratch() as folder, tempfile.TemporaryFile() as log:
-            call = self._call(words, {}, folder, (), (process.DEVNULL, log, log))
-            with self._start(call) as wait:
-                self._await_server(call, wait, port, log)
+            invocation = self.invocation(words, folder, {})
+            invocation = replace(invocation, stdin=process.DEVNULL, stdout=log, stderr=log)
+            with self._start(invocation) as running:
+                self._await_server(invocation, running, port, log)
                 with self._forward(port) as local_port:
                     try:
                         yield local_port
                     except BuildctlError as error:
-                        # A client that fails may see only a closed connection; the server's last words say why.
+                        # The client may see only a closed connection. The server's log says why.
                         if error.__cause__ and not error.detail:
-                            error.detail = "\n".join(_end_of(log).splitlines()[-4:])
+                            error.detail = "\n".join(_tail(log).splitlines()[-4:])
                         raise
 
+    def invocation(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        carry: Sequence[Path] = (),
+    ) -> Invocation:
+        """Find a command's program in the bundle, and add the recipe's variables to the given."""
+        if not command:
+            raise UsageError("no program is named", remedy="name one in the bundle's bin/")
+        declared = self.bundle.recipe.device.environment
+        variables = dict(zip(declared, self.expand(declared.values()), strict=True))
+        variables.update(environment)
+        program = self.bundle.program(command[0].removeprefix(f"{self.root}/"))
+        return Invocation(program, command[1:], variables, folder.resolve(), carry)
+
     @abstractmethod
-    def _start(self, call: Call) -> AbstractContextManager[Wait]:
+    def _start(self, invocation: Invocation) -> AbstractContextManager[RunningProgram]:
         """Start a program. When the block ends, so have the program and its children."""
 
     @abstractmethod
     def _forward(self, port: int) -> AbstractContextManager[int]:
-        """A port of this machine's loopback that leads to one of the device's."""
+        """Open a port of this machine's loopback that leads to one of the device's."""
 
     @abstractmethod
     def _sockets(self) -> str:
-        """The device's /proc/net/tcp and tcp6."""
+        """Return the content of the device's /proc/net/tcp and tcp6."""
 
-    def _listeners(self) -> list[tuple[str, int]]:
-        return [(address, int(port, 16)) for address, port in _LISTENER.findall(self._sockets())]
+    def _listeners(self) -> dict[int, set[str]]:
+        """Return the device's listening ports, each with the addresses that it is bound to."""
+        listeners: dict[int, set[str]] = {}
+        for address, port in _LISTENER.findall(self._sockets()):
+            listeners.setdefault(int(port, 16), set()).add(address)
+        return listeners
 
-    def _await_server(self, call: Call, wait: Wait, port: int, log: IO[bytes]) -> None:
-        # Connecting would prove nothing, since a forward accepts connections whether or not the server is up.
+    def _await_server(
+        self, invocation: Invocation, running: RunningProgram, port: int, log: IO[bytes]
+    ) -> None:
+        # Connecting would prove nothing: a forwarded port accepts even when the server is down.
         started = time.monotonic()
-        while not (addresses := {address for address, used in self._listeners() if used == port}):
-            status, seconds = wait(0.05), time.monotonic() - started
+        listeners = self._listeners()
+        while port not in listeners:
+            status = running.wait(0.05)
+            seconds = time.monotonic() - started
             if status is not None:
-                raise self._outcome(call, status, seconds, "", _end_of(log)).failure
-            if seconds > SERVER_START:
+                result = self._result(invocation, status, seconds)
+                raise structs.replace(result, stderr=_tail(log)).failure
+            if seconds > SERVER_START_SECONDS:
                 raise BuildctlError(
-                    f"{call.program} did not listen on port {port} of {self.name} within {SERVER_START} s",
-                    detail=_end_of(log)[-2000:],
+                    f"{invocation.program} did not listen on port {port} of {self.name} "
+                    f"within {SERVER_START_SECONDS} s",
+                    detail=_tail(log)[-2000:],
                     remedy="its command in the recipe must pass it `$(port)`",
                 )
-        if not addresses.issubset(_LOOPBACK):
+            listeners = self._listeners()
+        if not listeners[port].issubset(_LOOPBACK):
             raise BuildctlError(
-                f"{call.program} was stopped, because it listened to the whole network of {self.name}",
+                f"{invocation.program} was stopped, "
+                f"because it listened to the whole network of {self.name}",
                 remedy="its command in the recipe must bind it to 127.0.0.1",
             )
 
-    def _call(
-        self,
-        command: Sequence[str],
-        environment: Mapping[str, str],
-        folder: Path,
-        carry: Sequence[Path],
-        streams: tuple[process.Stream, process.Stream, process.Stream],
-    ) -> Call:
-        if not command:
-            raise UsageError("no program is named", remedy="name one in the bundle's bin/")
-        declared = self.bundle.recipe.device.environment
-        variables = dict(zip(declared, self.expand(declared.values()), strict=True)) | dict(
-            environment
-        )
-        program = self.bundle.program(command[0].removeprefix(f"{self.root}/"))
-        return Call(program, command[1:], variables, folder.resolve(), carry, *streams)
-
-    def _outcome(
-        self, call: Call, status: int | None, seconds: float, stdout: str, stderr: str
-    ) -> Outcome:
-        ending = -signal.SIGKILL if status is None else status
-        return Outcome(
-            program=call.program,
+    def _result(self, invocation: Invocation, status: int | None, seconds: float) -> RunResult:
+        timed_out = status is None
+        if status is None:
+            status = -signal.SIGKILL
+        signal_number = max(0, -status)
+        if signal_number:
+            status = 128 + signal_number
+        return RunResult(
+            program=invocation.program,
             device=self.name,
-            status=ending if ending >= 0 else 128 - ending,
-            signal=max(0, -ending),
+            status=status,
+            signal=signal_number,
             seconds=seconds,
-            timed_out=status is None,
-            stdout=stdout,
-            stderr=stderr,
+            timed_out=timed_out,
         )
 
 
-def _end_of(file: IO[bytes]) -> str:
+Device = ConnectedDevice
+
+
+def _tail(file: IO[bytes]) -> str:
+    """Return the end of a file that a program may still be writing to."""
     size = os.fstat(file.fileno()).st_size
-    return os.pread(file.fileno(), min(size, MAX_CAPTURE), max(0, size - MAX_CAPTURE)).decode(
-        errors="replace"
-    )
+    start = max(0, size - MAX_CAPTURE)
+    return os.pread(file.fileno(), size - start, start).decode(errors="replace")

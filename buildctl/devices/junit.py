@@ -1,51 +1,54 @@
-"""Test results as the JUnit XML that CI systems show: one suite for each device."""
+"""This module writes test results as the JUnit XML that CI systems show."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from buildctl.devices.testing import Result
+from buildctl.devices.testing import TestResult
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_VERDICT_TAGS = {"failed": "failure", "skipped": "skipped"}
 
 
-def render(title: str, results: Sequence[Result]) -> bytes:
+def render(title: str, results: Sequence[TestResult]) -> bytes:
+    """Return a document with one suite for each device."""
+    by_device: dict[str, list[TestResult]] = {}
+    for result in results:
+        by_device.setdefault(result.device, []).append(result)
     root = ElementTree.Element("testsuites", _totals(title, results))
-    for device in dict.fromkeys(result.device for result in results):
-        own = [result for result in results if result.device == device]
+    for device, device_results in by_device.items():
         name = f"{title} on {device}"
-        suite = ElementTree.SubElement(root, "testsuite", _totals(name, own))
-        for result in own:
-            case = ElementTree.SubElement(
-                suite, "testcase", name=result.test, classname=name, time=_time([result])
-            )
-            if result.verdict != "passed":
-                tag = "failure" if result.verdict == "failed" else "skipped"
-                ElementTree.SubElement(
-                    case, tag, message=result.reason.partition("\n")[0]
-                ).text = result.reason
-            for tag, text in (("system-out", result.stdout), ("system-err", result.stderr)):
-                if text:
-                    ElementTree.SubElement(case, tag).text = text
+        suite = ElementTree.SubElement(root, "testsuite", _totals(name, device_results))
+        for result in device_results:
+            suite.append(_test_case(name, result))
     ElementTree.indent(root)
     document = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'.encode()
 
 
-def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
-    verdicts = [result.verdict for result in results]
-    counts = {
-        "tests": len(verdicts),
-        "failures": verdicts.count("failed"),
-        "skipped": verdicts.count("skipped"),
-    }
+def _test_case(suite: str, result: TestResult) -> ElementTree.Element:
+    time = f"{result.seconds:.3f}"
+    case = ElementTree.Element("testcase", name=result.test, classname=suite, time=time)
+    if result.verdict in _VERDICT_TAGS:
+        first_line = result.reason.partition("\n")[0]
+        verdict = ElementTree.SubElement(case, _VERDICT_TAGS[result.verdict], message=first_line)
+        verdict.text = result.reason
+    if result.stdout:
+        ElementTree.SubElement(case, "system-out").text = result.stdout
+    if result.stderr:
+        ElementTree.SubElement(case, "system-err").text = result.stderr
+    return case
+
+
+def _totals(name: str, results: Sequence[TestResult]) -> dict[str, str]:
+    verdicts = Counter(result.verdict for result in results)
+    seconds = sum(result.seconds for result in results)
     return {
         "name": name,
-        **{key: str(count) for key, count in counts.items()},
+        "tests": str(len(results)),
+        "failures": str(verdicts["failed"]),
+        "skipped": str(verdicts["skipped"]),
         "errors": "0",
-        "time": _time(results),
+        "time": f"{seconds:.3f}",
     }
-
-
-def _time(results: Sequence[Result]) -> str:
-    return f"{sum(result.seconds for result in results):.3f}"

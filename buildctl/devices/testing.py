@@ -1,4 +1,4 @@
-"""One of a recipe's tests on one device."""
+"""This module runs one of a recipe's tests on one device, and judges what came of it."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -9,16 +9,18 @@ from buildctl.core import digests
 from buildctl.core.documents import Record
 from buildctl.core.errors import UsageError
 from buildctl.devices import comparing
-from buildctl.devices.bundles import Bundle
-from buildctl.devices.device import Device
-from buildctl.devices.outcome import Outcome
+from buildctl.devices.bundles import UnpackedBundle
+from buildctl.devices.device import ConnectedDevice
+from buildctl.devices.result import RunResult
 from buildctl.recipe.device import Output, Test
 
 MAX_KEPT = 64 << 10
 """Of each stream, this much of the end goes into a result."""
 
 
-class Result(Record, frozen=True, omit_defaults=False):
+class TestResult(Record, frozen=True, omit_defaults=False):
+    """This is the verdict on one test on one device."""
+
     test: str
     device: str
     verdict: Literal["passed", "failed", "skipped"]
@@ -28,64 +30,82 @@ class Result(Record, frozen=True, omit_defaults=False):
     stderr: str = ""
 
 
-def run(device: Device, name: str, test: Test, given: Mapping[str, Path]) -> Result:
+def run(device: ConnectedDevice, name: str, test: Test, given: Mapping[str, Path]) -> TestResult:
+    """Run a test in a new folder, which holds only the `given` files that the test asks for."""
     if test.hardware and device.emulated:
-        return Result(name, device.name, "skipped", "it needs a real device")
-    if missing := [f"--given {file}=PATH" for file in test.given if file not in given]:
-        return Result(name, device.name, "skipped", f"it needs {' '.join(missing)}")
+        return TestResult(name, device.name, "skipped", "it needs a real device")
+    missing = [f"--given {file}=PATH" for file in test.given if file not in given]
+    if missing:
+        return TestResult(name, device.name, "skipped", f"it needs {' '.join(missing)}")
+    inputs = {file: given[file].resolve() for file in test.given}
     with device.context.store.scratch() as folder:
-        files = {file: given[file].resolve() for file in test.given}
-        for file, path in files.items():
+        for file, path in inputs.items():
             _copy(path, folder / file)
         try:
-            outcome = device.run(
-                device.expand(test.run),
-                folder=folder,
-                timeout=test.timeout,
-                carry=[Path(file) for file in files],
-            )
-            reason = "\n".join(_faults(test, outcome, device, folder, files))
+            command = device.expand(test.run)
+            carry = [Path(file) for file in inputs]
+            result = device.run(command, folder=folder, timeout=test.timeout, carry=carry)
+            faults = list(_check_status(test, result))
+            if not faults:
+                faults += _check_streams(test, result, device)
+                faults += _check_outputs(test, folder, device.bundle, inputs)
         except UsageError as error:
-            return Result(name, device.name, "failed", str(error))
-    streams = outcome.stdout[-MAX_KEPT:], outcome.stderr[-MAX_KEPT:]
-    return Result(
-        name, device.name, "failed" if reason else "passed", reason, outcome.seconds, *streams
+            return TestResult(name, device.name, "failed", str(error))
+    return TestResult(
+        test=name,
+        device=device.name,
+        verdict="failed" if faults else "passed",
+        reason="\n".join(faults),
+        seconds=result.seconds,
+        stdout=result.stdout[-MAX_KEPT:],
+        stderr=result.stderr[-MAX_KEPT:],
     )
 
 
 def _copy(path: Path, copy: Path) -> None:
-    """A copy and not a link, so that no test can change the user's file."""
-    (shutil.copytree if path.is_dir() else shutil.copyfile)(path, copy)
+    """Copy a file or folder. Through a link, a test could change the user's original."""
+    if path.is_dir():
+        shutil.copytree(path, copy)
+    else:
+        shutil.copyfile(path, copy)
 
 
-def _faults(
-    test: Test, outcome: Outcome, device: Device, folder: Path, given: Mapping[str, Path]
-) -> Iterator[str]:
-    if outcome.timed_out or outcome.status != test.status:
-        yield str(outcome.failure) + (
-            f"\n  status {test.status} was expected" if test.status else ""
-        )
-        return
-    for stream, text, wanted in (
-        ("output", outcome.stdout, test.stdout_contains),
-        ("error", outcome.stderr, test.stderr_contains),
-    ):
+def _check_status(test: Test, result: RunResult) -> Iterator[str]:
+    if result.timed_out or result.status != test.status:
+        yield str(result.failure)
+        if test.status:
+            yield f"  status {test.status} was expected"
+
+
+def _check_streams(test: Test, result: RunResult, device: ConnectedDevice) -> Iterator[str]:
+    streams = [
+        ("output", result.stdout, test.stdout_contains),
+        ("error", result.stderr, test.stderr_contains),
+    ]
+    for stream, text, wanted in streams:
         for part in device.expand(wanted):
             if part not in text:
                 yield f"its standard {stream} lacks {part!r}; it ends with {text[-200:]!r}"
+
+
+def _check_outputs(
+    test: Test, folder: Path, bundle: UnpackedBundle, given: Mapping[str, Path]
+) -> Iterator[str]:
     for name, rule in test.outputs.items():
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise UsageError(
                 f"the output {name} is not in the test's folder", remedy="give a relative path"
             )
-        expected = _expected(rule, device.bundle, given)
+        expected = _expected_file(rule, bundle, given)
         if not (folder / name).is_file():
             yield f"it did not write {name}"
-        elif difference := comparing.difference(folder / name, expected, rule):
+            continue
+        difference = comparing.difference(folder / name, expected, rule)
+        if difference:
             yield f"{name} {difference}"
 
 
-def _expected(rule: Output, bundle: Bundle, given: Mapping[str, Path]) -> Path:
+def _expected_file(rule: Output, bundle: UnpackedBundle, given: Mapping[str, Path]) -> Path:
     if rule.equals in given:
         return given[rule.equals]
     name = rule.equals.removeprefix("$(bundle)/")
@@ -94,9 +114,8 @@ def _expected(rule: Output, bundle: Bundle, given: Mapping[str, Path]) -> Path:
             f"the bundle has no {name} to compare with", remedy="add it to the recipe's `bundle`"
         )
     path = bundle.folder / name
-    if (digest := bundle.manifest.files[name].sha256) and not (
-        path.is_file() and digests.of_file(path) == digest
-    ):
+    digest = bundle.manifest.files[name].sha256
+    if digest and (not path.is_file() or digests.of_file(path) != digest):
         raise UsageError(
             f"a test has changed {name} in the bundle", remedy="have it write to its own folder"
         )

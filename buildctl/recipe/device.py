@@ -36,6 +36,8 @@ class Output(Record, frozen=True):
     dtype: Annotated[Dtype, doc("The type of its raw, little-endian values.")] = "bytes"
     atol: Annotated[float, doc("A value may be off by `atol + rtol * abs(expected)`.")] = 0.0
     rtol: Annotated[float, doc("See `atol`.")] = 0.0
+    min_cosine: Annotated[float | None, doc("The least cosine similarity.")] = None
+    min_snr: Annotated[float | None, doc("The least signal-to-noise ratio, in dB.")] = None
 
 
 class Test(Record, frozen=True):

@@ -2,8 +2,8 @@ import pytest
 
 from buildctl.core import process
 from buildctl.core.errors import MissingError, UsageError
-from buildctl.devices import bundles, connect, fit
-from buildctl.devices.luggage import Luggage
+from buildctl.devices import bundles, compatibility, connect
+from buildctl.devices.remote.transfer import FileTransfer
 from buildctl.recipe.device import Device
 from buildctl.workflows.run import run
 from tests import support
@@ -65,19 +65,22 @@ def test_a_word_that_is_no_device_is_refused(word):
 
 
 @pytest.mark.parametrize(
-    ("facts", "said"),
+    ("info", "said"),
     [
-        (fit.Facts("aarch64", glibc="2.28"), None),
-        (fit.Facts("aarch64", glibc="2.100", soc="sm8650P"), None),
-        (fit.Facts("aarch64", glibc="2.9"), "needs glibc 2.28, and the device has 2.9"),
-        (fit.Facts("aarch64"), "another C library"),
-        (fit.Facts("armv7l", glibc="2.36"), "is linux-armv7l"),
-        (fit.Facts("aarch64", glibc="2.36", soc="SM86501"), "needs the SoC SM8650"),
+        (compatibility.DeviceInfo("aarch64", glibc="2.28"), None),
+        (compatibility.DeviceInfo("aarch64", glibc="2.100", soc="sm8650P"), None),
+        (
+            compatibility.DeviceInfo("aarch64", glibc="2.9"),
+            "needs glibc 2.28, and the device has 2.9",
+        ),
+        (compatibility.DeviceInfo("aarch64"), "another C library"),
+        (compatibility.DeviceInfo("armv7l", glibc="2.36"), "is linux-armv7l"),
+        (compatibility.DeviceInfo("aarch64", glibc="2.36", soc="SM86501"), "needs the SoC SM8650"),
     ],
 )
-def test_fit(context, bundle_for, facts, said):
+def test_fit(context, bundle_for, info, said):
     bundle = bundles.unpacked(context, bundle_for("linux-aarch64", device=Device(soc="SM8650")))
-    error = fit.misfit(bundle, "board", facts)
+    error = compatibility.mismatch(bundle, "board", info)
     assert said in str(error) if said else error is None
 
 
@@ -85,16 +88,16 @@ def test_fit(context, bundle_for, facts, said):
     "word", ["/", "/word", "/dev/null", "/no/such/folder", "http://x/y", "x" * 5000, "/b/bin/x"]
 )
 def test_words_that_name_no_local_file_are_left_alone(tmp_path, word):
-    luggage = Luggage(tmp_path, "/mirror", "/b")
-    assert luggage.translate(word) == word and not luggage.files
+    transfer = FileTransfer(tmp_path, "/mirror", "/b")
+    assert transfer.translate(word) == word and not transfer.files
 
 
 def test_a_folder_that_links_to_itself_travels_once(tmp_path):
     support.write(tmp_path, {"data/a": ""})
     (tmp_path / "data/loop").symlink_to(".")
-    luggage = Luggage(tmp_path, "/mirror", "/b")
-    assert luggage.translate(f"--in={tmp_path}/data") == f"--in=/mirror{tmp_path}/data"
-    assert luggage.files == {tmp_path / "data/a"}
+    transfer = FileTransfer(tmp_path, "/mirror", "/b")
+    assert transfer.translate(f"--in={tmp_path}/data") == f"--in=/mirror{tmp_path}/data"
+    assert transfer.files == {tmp_path / "data/a"}
 
 
 def test_executorch_passes_its_own_tests(cli, executorch_bundle):

@@ -1,3 +1,5 @@
+"""`buildctl run` runs one of a bundle's programs on a device."""
+
 import signal
 import sys
 from pathlib import Path
@@ -17,7 +19,8 @@ def command(
         str | None,
         typer.Option(
             metavar="DEVICE",
-            help="local, qemu, qemu:CPU, ssh://[USER@]HOST[:PORT], adb or adb:SERIAL. Default: local, else qemu.",
+            help="local, qemu, qemu:CPU, ssh://[USER@]HOST[:PORT], adb or adb:SERIAL. "
+            "Default: local, else qemu.",
         ),
     ] = None,
     timeout: Annotated[
@@ -34,11 +37,12 @@ def command(
 ) -> None:
     """Run a bundle's program on a device.
 
-    Local files that its arguments name go to the device, what it writes comes back, and its exit status is passed on.
+    Local files that its arguments name go to the device, what it writes comes back, and its
+    exit status is passed on.
     """
     from buildctl.workflows.run import run
 
-    outcome = run(
+    result = run(
         bundle,
         words,
         on=on,
@@ -49,6 +53,6 @@ def command(
         context=output.context(offline=offline),
     )
     # SIGPIPE only means that the reader, such as `head`, has seen enough.
-    if outcome.accident and outcome.signal != signal.SIGPIPE:
-        print(f"error: {outcome.accident}", file=sys.stderr)
-    raise typer.Exit(1 if outcome.timed_out else outcome.status)
+    if result.abnormal_end and result.signal != signal.SIGPIPE:
+        print(f"error: {result.abnormal_end}", file=sys.stderr)
+    raise typer.Exit(1 if result.timed_out else result.status)

@@ -1,3 +1,5 @@
+"""`buildctl test` runs a bundle's tests on devices."""
+
 import sys
 import textwrap
 from collections import Counter
@@ -9,7 +11,7 @@ import typer
 from buildctl.cli import options, output
 
 if TYPE_CHECKING:
-    from buildctl.devices.testing import Result
+    from buildctl.devices.testing import TestResult
 
 
 def command(
@@ -36,12 +38,13 @@ def command(
     stream = sys.stderr if json else sys.stdout
     last_reason = ""
 
-    def show(result: "Result") -> None:
+    def show(result: "TestResult") -> None:
         nonlocal last_reason
-        seconds = "" if result.verdict == "skipped" else f" ({result.seconds:.1f} s)"
-        print(
-            f"{result.verdict:8}{result.test} on {result.device}{seconds}", file=stream, flush=True
-        )
+        line = f"{result.verdict:8}{result.test} on {result.device}"
+        if result.verdict != "skipped":
+            line += f" ({result.seconds:.1f} s)"
+        print(line, file=stream, flush=True)
+        # All the tests of a missing device have the same reason, which is shown once.
         if result.reason and result.reason != last_reason:
             print(textwrap.indent(result.reason, " " * 8), file=stream, flush=True)
         last_reason = result.reason

@@ -1,4 +1,4 @@
-"""How a program ended, in words that say what to do next."""
+"""This module says how a program ended, in words that tell the user what to do next."""
 
 import signal
 
@@ -6,7 +6,8 @@ from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError
 
 _CRASH = "run it on another device to learn whether the program or the device is at fault"
-_SIGNALS: dict[int, tuple[str, str]] = {
+_SIGNAL_NAMES = {known.value: known.name for known in signal.Signals}
+_CAUSES_AND_REMEDIES: dict[int, tuple[str, str]] = {
     signal.SIGILL: (
         "hit an illegal instruction",
         "it uses an instruction that this CPU lacks, or reached a trap that the compiler put in\n"
@@ -24,7 +25,9 @@ _SIGNALS: dict[int, tuple[str, str]] = {
 }
 
 
-class Outcome(Record, frozen=True, kw_only=True):
+class RunResult(Record, frozen=True, kw_only=True):
+    """This records how one run of a program ended, and what the program printed."""
+
     program: str
     device: str
     status: int
@@ -36,28 +39,30 @@ class Outcome(Record, frozen=True, kw_only=True):
     stderr: str = ""
 
     @property
-    def accident(self) -> BuildctlError | None:
-        """What ended the program, unless it chose to exit."""
+    def abnormal_end(self) -> BuildctlError | None:
+        """Return the error for a time-out or a signal, or None if the program chose to exit."""
         if self.timed_out:
-            return self._error(
-                f"timed out after {self.seconds:.1f} s", "allow it more time, if it is only slow"
-            )
+            what = f"timed out after {self.seconds:.1f} s"
+            return self._error(what, "allow it more time, if it is only slow")
         if not self.signal:
             return None
-        what, remedy = _SIGNALS.get(self.signal, ("was ended", ""))
-        names = {known.value: known.name for known in signal.Signals}
-        return self._error(f"{what} ({names.get(self.signal, f'signal {self.signal}')})", remedy)
+        cause, remedy = _CAUSES_AND_REMEDIES.get(self.signal, ("was ended", ""))
+        name = _SIGNAL_NAMES.get(self.signal, f"signal {self.signal}")
+        return self._error(f"{cause} ({name})", remedy)
 
     @property
     def failure(self) -> BuildctlError:
-        return self.accident or self._error(f"exited with status {self.status}", "")
+        """Return the error for a run that should not have ended as it did."""
+        return self.abnormal_end or self._error(f"exited with status {self.status}", "")
 
     def check(self) -> None:
+        """Raise an error unless the program exited with status 0."""
         if self.status:
             raise self.failure
 
     def _error(self, what: str, remedy: str) -> BuildctlError:
-        last = (self.stderr or self.stdout)[-4000:].splitlines()[-20:]
+        output = self.stderr or self.stdout
+        lines = output[-4000:].splitlines()[-20:]
         return BuildctlError(
-            f"{self.program} {what} on {self.device}", detail="\n".join(last), remedy=remedy
+            f"{self.program} {what} on {self.device}", detail="\n".join(lines), remedy=remedy
         )

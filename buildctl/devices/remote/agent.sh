@@ -1,14 +1,17 @@
-# The device's half of ssh and adb: `sh agent.sh VERB ARG...`. It needs only what busybox and Android's toybox have.
-# This file lies in the folder of one connection, BASE/sessions/HOST-PID, beside that connection's jobs.
+# This is the device's half of a session over ssh or adb: `sh agent.sh FUNCTION ARG...`.
+# It needs only what busybox and Android's toybox have.
+# It lies in the session's folder, BASE/sessions/HOST-PID, beside a folder for each job.
 session=${0%/*}
 base=${session%/*/*}
 
 # Tells what the device is, and clears up when its input ends, however the other side went away.
 hold() {
     trap '' HUP PIPE
-    # Those that a power cut left. Other hosts may share this home folder, so theirs are left alone.
+    # A power cut leaves sessions behind. Other hosts may share this folder, so theirs are kept.
     for other in "${session%-*}"-*; do
-        [ "${other%-*}" != "${session%-*}" ] || [ -d "/proc/${other##*-}" ] || remove "$other"
+        if [ "${other%-*}" = "${session%-*}" ] && [ ! -d "/proc/${other##*-}" ]; then
+            remove "$other"
+        fi
     done
     echo
     echo "session=$session"
@@ -38,20 +41,22 @@ has() {
 
 # Takes a bundle from the input. The four that were used last are kept, and those in use.
 install() {
+    bundle=$base/bundles/$1
     receive new && seal "$session/new" >"$session/new/.seal" && mkdir -p "$base/bundles" || return
-    if ! intact "$base/bundles/$1" 2>/dev/null; then
-        remove "$base/bundles/$1" && mv "$session/new" "$base/bundles/$1" && touch "$base/bundles/$1" || return
+    if ! intact "$bundle" 2>/dev/null; then
+        remove "$bundle" && mv "$session/new" "$bundle" && touch "$bundle" || return
     fi
     for old in $(ls -t "$base/bundles" | tail -n +5); do
         cat "$base"/sessions/*/bundle | grep -qxF "$old" || remove "$base/bundles/$old"
     done
 }
 
+# Unpacks the tar archive on the input as a new folder of the session.
 receive() {
     mkdir "$session/$1" && tar -xof - -C "$session/$1"
 }
 
-# The status goes to a file, since ssh and adb give their own failures the same numbers.
+# Runs a job. Its status goes to a file, since ssh and adb use the same numbers for their failures.
 run() {
     exec 3<&0
     setsid sh -c 'echo $$ >"$0/group" && exec sh "$0/command"' "$session/$1" <&3 3<&- &
@@ -64,7 +69,7 @@ status() {
     cat "$session/$1/status"
 }
 
-# A job that has not yet told its group will find no command to run.
+# Kills a job's processes. A job that has not yet told its group will find no command to run.
 stop() {
     mv "$session/$1/command" "$session/$1/stopped"
     if group=$(cat "$session/$1/group"); then
@@ -78,13 +83,15 @@ stop() {
 collect() {
     stop "$1"
     cd "$session/$1/files" || return
-    find . ! -type d ! '(' -type f -newer ../stopped ')' -exec rm -f '{}' + && tar -cf - . && remove "$PWD"
+    find . ! -type d ! '(' -type f -newer ../stopped ')' -exec rm -f '{}' + || return
+    tar -cf - . && remove "$PWD"
 }
 
 sockets() {
     cat /proc/net/tcp*
 }
 
+# Prints one digest of a folder's files, programs and links.
 seal() (
     cd "$1" && {
         find . -type f ! -path ./.seal -exec sha256sum '{}' +
