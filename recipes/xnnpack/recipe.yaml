@@ -1,5 +1,4 @@
-# Built for real only from Debian's tarballs of these commits, through --source, for Linux and without KleidiAI:
-# see docs/recipes.md.
+# Built for real for Linux, from Debian's tarballs of these versions: see docs/recipes.md.
 schema: 1
 name: xnnpack
 version: 2024.11.08
@@ -8,7 +7,7 @@ license: Apache-2.0 AND BSD-2-Clause AND BSD-3-Clause AND MIT
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
 
 options:
-  kleidiai: {default: false, help: "Use Arm's KleidiAI kernels, at the commit that XNNPACK pins."}
+  kleidiai: {default: false, help: "Use Arm's KleidiAI kernels for 4-bit weights."}
 
 sources:
   xnnpack:
@@ -58,15 +57,22 @@ tests:
 when:
   - match: {arch: aarch64}
     cmake:
-      accepts: [-march=armv8.2-a+dotprod+fp16, -march=armv8.2-a+i8mm+fp16, -march=armv8.2-a+sve+sve2]
+      accepts:
+        - -march=armv8.2-a+dotprod+fp16
+        - -march=armv8.2-a+i8mm+fp16
+        - -march=armv8.2-a+sve+sve2
     checks:
       symbols:
         lib/libmicrokernels-prod.a: [xnn_*__neondot, xnn_*__neoni8mm, xnn_*__neonfp16arith]
   - match: {arch: aarch64, options.kleidiai: true}
     sources:
-      xnnpack:
-        prefetch: [cmake/DownloadKleidiAI.cmake]
-        contains: {KleidiAI: Apache-2.0}
+      kleidiai:
+        git: https://github.com/ARM-software/kleidiai.git
+        tag: v1.8.0
+        version: 1.8.0
+        license: Apache-2.0
+    cmake:
+      defines: {KLEIDIAI_SOURCE_DIR: $(sources.kleidiai)}
     checks:
       symbols:
         lib/libkleidiai.a: [kai_run_matmul_*_dotprod, kai_run_matmul_*_i8mm]

@@ -5,10 +5,6 @@ project(xnnpack-check C CXX ASM)
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wno-error=incompatible-pointer-types>)
 add_subdirectory("${XNNPACK_SOURCE_DIR}" xnnpack)
 
-add_executable(xnnpack-check check.c)
+add_executable(xnnpack-check check.c check_4bit.c)
 target_link_libraries(xnnpack-check PRIVATE XNNPACK m)
 install(TARGETS xnnpack-check)
-# libXNNPACK.a cannot be linked without it, and KleidiAI has no install rule at this commit.
-if(TARGET kleidiai)
-  install(FILES $<TARGET_FILE:kleidiai> DESTINATION lib)
-endif()

@@ -8,7 +8,7 @@
 #include <pthreadpool.h>
 #include <xnnpack.h>
 
-#define MUST(call) must(call, #call)
+#include "check.h"
 
 enum operation { FULLY_CONNECTED, CONVOLUTION, MAX_POOLING, AVERAGE_POOLING };
 
@@ -41,14 +41,14 @@ static struct { int8_t input[MOST], weights[MOST], output[MOST]; int32_t bias[MO
 static struct { float input[MOST], weights[MOST], output[MOST], bias[MOST]; } f;
 static pthreadpool_t pool;
 
-static void must(enum xnn_status status, const char* call) {
+void must(enum xnn_status status, const char* call) {
   if (status != xnn_status_success) {
     fprintf(stderr, "status %d from %s\n", (int)status, call);
     exit(1);
   }
 }
 
-static int8_t next(void) {
+int8_t next_random(void) {
   static uint32_t state = 1;
   state = state * 1664525u + 1013904223u;
   return (int8_t)((int)((state >> 16) % 255) - 127);
@@ -56,9 +56,9 @@ static int8_t next(void) {
 
 static void fill(void) {
   for (int i = 0; i < MOST; i++) {
-    f.input[i] = ((q.input[i] = next()) - INPUT_ZERO) * INPUT_SCALE;
-    f.weights[i] = (q.weights[i] = next()) * WEIGHT_SCALE;
-    f.bias[i] = (q.bias[i] = next() * 64) * INPUT_SCALE * WEIGHT_SCALE;
+    f.input[i] = ((q.input[i] = next_random()) - INPUT_ZERO) * INPUT_SCALE;
+    f.weights[i] = (q.weights[i] = next_random()) * WEIGHT_SCALE;
+    f.bias[i] = (q.bias[i] = next_random() * 64) * INPUT_SCALE * WEIGHT_SCALE;
     f.output[i] = NAN;
     q.output[i] = INT8_MIN;
   }
@@ -158,6 +158,8 @@ int main(void) {
     // XNNPACK has no average pooling for signed int8.
     if (layers[i].operation != AVERAGE_POOLING) failed += !check(&layers[i], true);
   }
+  failed += !check_4bit(1, pool);
+  failed += !check_4bit(MOST_ROWS, pool);
   pthreadpool_destroy(pool);
   puts(failed ? "some results are wrong" : "all results are right");
   return failed != 0;
