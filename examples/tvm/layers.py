@@ -1,70 +1,69 @@
-"""The layers of the image networks, with seeded random weights. Batch normalisation is taken as folded into them."""
+"""The layers of the image networks, with seeded random weights."""
 
 import numpy
-from tvm import relax
-from tvm.relax import op
 
 
 class Layers:
-    def __init__(self, dtype):
-        self.dtype = dtype
-        self.builder = relax.BlockBuilder()
-        self.random = numpy.random.default_rng(0)
+    """Makes layers from Relax's or NumPy's operators. Both get the same weights."""
 
-    def model(self, network, shape):
-        image = relax.Var("image", relax.TensorType(shape, self.dtype))
-        with self.builder.function("main", [image]):
-            with self.builder.dataflow():
-                scores = self.builder.emit_output(network(self, image))
-            self.builder.emit_func_output(scores)
-        return self.builder.get()
+    def __init__(self, operators):
+        self.operators = operators
+        self.random = numpy.random.default_rng(0)
+        self.weight_count = 0
+
+    def channels(self, x):
+        """Give the number of an image's channels."""
+        return self.operators.channels(x)
 
     def conv(self, x, channels, kernel, stride=1, *, same=True, groups=1, relu=True):
+        """Convolve, and add a bias. Batch normalisation is taken as folded into both."""
         height, width = kernel if isinstance(kernel, tuple) else (kernel, kernel)
         depth = self.channels(x) // groups
         # This scale keeps the values near 1 from layer to layer, which float16 needs.
-        scale = ((2 if relu else 0.25) / (depth * height * width)) ** 0.5
-        padding = (height // 2, width // 2) if same else 0
-        x = op.nn.conv2d(
-            x,
-            self._weights((channels, depth, height, width), scale),
-            stride,
-            padding,
-            groups=groups,
-        )
-        x = op.add(x, self._weights((1, channels, 1, 1), 0.01))
-        return self.builder.emit(op.nn.relu(x) if relu else x)
+        gain = 2 if relu else 0.25
+        scale = (gain / (depth * height * width)) ** 0.5
+        weights = self._weights((channels, depth, height, width), scale)
+        padding = (height // 2, width // 2) if same else (0, 0)
+        x = self.operators.conv(x, weights, stride, padding, groups)
+        x = self.operators.add(x, self._weights((1, channels, 1, 1), 0.01))
+        if relu:
+            x = self.operators.relu(x)
+        return x
 
     def norm_relu(self, x):
-        """Batch normalisation that follows no convolution, and so stays as a scale and a shift."""
+        """Scale and shift, as a batch normalisation does that follows no convolution."""
         shape = (1, self.channels(x), 1, 1)
-        scaled = op.multiply(x, self._weights(shape, 0.01, mean=1))
-        return self.builder.emit(op.nn.relu(op.add(scaled, self._weights(shape, 0.01))))
+        scaled = self.operators.multiply(x, self._weights(shape, 0.01, mean=1))
+        return self.add_relu(scaled, self._weights(shape, 0.01))
 
     def add_relu(self, x, y):
-        return self.builder.emit(op.nn.relu(op.add(x, y)))
+        """Add two images, and drop what is negative."""
+        return self.operators.relu(self.operators.add(x, y))
 
     def max_pool(self, x, padding=0, ceil=False):
-        return self.builder.emit(op.nn.max_pool2d(x, 3, 2, padding, ceil_mode=ceil))
+        """Halve an image's sides, keeping the largest of each 3 by 3 values."""
+        return self.operators.max_pool(x, 3, 2, padding, ceil)
 
     def avg_pool(self, x, size, stride, padding=0):
-        return self.builder.emit(op.nn.avg_pool2d(x, size, stride, padding, count_include_pad=True))
-
-    def concat(self, *parts):
-        return self.builder.emit(op.concat(parts, axis=1))
+        """Keep the mean of each window."""
+        return self.operators.avg_pool(x, size, stride, padding)
 
     def global_pool(self, x):
-        return self.builder.emit(
-            op.reshape(op.nn.adaptive_avg_pool2d(x, (1, 1)), (1, self.channels(x)))
-        )
+        """Keep the mean of each channel."""
+        return self.operators.global_pool(x)
+
+    def concat(self, *parts):
+        """Join the channels of several images."""
+        return self.operators.concat(parts)
 
     def classify(self, x):
+        """Turn an image into scores for 1,000 classes."""
         depth = self.channels(x)
-        product = op.matmul(self.global_pool(x), self._weights((depth, 1000), depth**-0.5))
-        return self.builder.emit(op.add(product, self._weights((1000,), 0.01)))
-
-    def channels(self, x):
-        return int(x.ty.shape[1])
+        weights = self._weights((depth, 1000), depth**-0.5)
+        product = self.operators.matmul(self.global_pool(x), weights)
+        return self.operators.add(product, self._weights((1000,), 0.01))
 
     def _weights(self, shape, scale, mean=0):
-        return relax.const(self.random.normal(mean, scale, shape).astype(self.dtype))
+        array = self.random.normal(mean, scale, shape).astype("float32")
+        self.weight_count += array.size
+        return self.operators.constant(array)
