@@ -1,4 +1,4 @@
-"""Compile a Relax model for a device, and save it as MODEL.so and MODEL.npz for `buildctl profile`."""
+"""Compile a Relax model for a device, and save the MODEL.so and MODEL.npz that buildctl takes."""
 
 import importlib
 import os
