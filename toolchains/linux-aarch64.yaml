@@ -10,6 +10,8 @@ glibc: 2.28
 glibcxx: 3.4.25
 cxxabi: 1.3.11
 libgcc: 7.0.0
+# RHEL 8 has pages of 64 KB on Arm. Linkers align for them unless they are told otherwise.
+page-size: 65536
 libraries:
   - ld-linux-aarch64.so.1
   - libanl.so.1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildctl.audit import elf
-from buildctl.audit.binary import MAX_NAME, Damaged, Data, mapped, piece, require
+from buildctl.audit.binary import MAX_NAME, DamagedFileError, Data, mapped, piece, require
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
@@ -74,7 +74,7 @@ def clear_member_times(path: Path) -> None:
             return
         try:
             offsets = [member.header_offset for member in members(data)]
-        except Damaged:
+        except DamagedFileError:
             return
     with path.open("r+b") as file:
         for offset in offsets:
@@ -95,7 +95,7 @@ def members(data: Data) -> Iterator[ArchiveMember]:
     while position < len(data):
         header = piece(data, position, _HEADER_SIZE, "a member's header")
         if header[_TERMINATOR] != b"`\n" or not header[_SIZE].strip().isdigit():
-            raise Damaged(f"the member's header at byte {position:,} is not valid")
+            raise DamagedFileError(f"the member's header at byte {position:,} is not valid")
         name = header[_NAME].rstrip()
         start = position + _HEADER_SIZE
         size = int(header[_SIZE])

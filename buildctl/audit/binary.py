@@ -1,4 +1,4 @@
-"""What the readers of binary formats share."""
+"""Bounds-checked access to files that may be damaged, for the readers of binary formats."""
 
 import mmap
 from collections.abc import Iterator
@@ -6,16 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 Data = bytes | mmap.mmap
+
 MAX_NAME = 1024
-"""Longer names of symbols, sections and members are cut, so that memory grows only with the file."""
+"""Longer names are cut, so that a damaged file cannot make memory grow beyond its own size."""
 
 
-class Damaged(Exception):
-    """A file is not what its first bytes claim. The text says how."""
+class DamagedFileError(Exception):
+    """A file is not what its first bytes claim. The message says in what way."""
 
 
 @contextmanager
 def mapped(path: Path) -> Iterator[Data]:
+    """Map a file into memory for reading."""
+    # mmap refuses an empty file.
     if not path.stat().st_size:
         yield b""
         return
@@ -24,16 +27,22 @@ def mapped(path: Path) -> Iterator[Data]:
 
 
 def require(data: Data, start: int, size: int, what: str) -> None:
+    """Raise an error that names `what` unless the data holds the whole range."""
     if size and start + size > len(data):
-        raise Damaged(f"it ends at byte {len(data):,}, before the end of {what}")
+        raise DamagedFileError(f"it ends at byte {len(data):,}, before the end of {what}")
 
 
 def piece(data: Data, start: int, size: int, what: str) -> bytes:
+    """Return a range of the data, which must be there in full."""
+    if not size:
+        return b""
     require(data, start, size, what)
-    return data[start : start + size] if size else b""
+    return data[start : start + size]
 
 
-def text_at(data: Data, start: int, most: int = MAX_NAME) -> str:
+def text_at(data: Data, start: int, limit: int = MAX_NAME) -> str:
+    """Return the NUL-terminated string at an offset."""
     if start >= len(data):
-        raise Damaged("a name in it lies beyond its end")
-    return data[start : start + most].partition(b"\0")[0].decode(errors="replace")
+        raise DamagedFileError("a name in it lies beyond its end")
+    text = data[start : start + limit].partition(b"\0")[0]
+    return text.decode(errors="replace")

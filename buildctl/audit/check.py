@@ -1,19 +1,18 @@
-"""The audit of a bundle's files, or of any folder."""
+"""Audits a bundle's files, or those of any folder."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from buildctl.audit import ascend, declared, packages, paths, rules
+from buildctl.audit import packages, rules
 from buildctl.audit.findings import Finding, ordered
-from buildctl.audit.target import Target
-from buildctl.audit.tree import Tree
+from buildctl.audit.rules import ascend, declared, paths
+from buildctl.audit.target import AuditTarget
+from buildctl.audit.tree import FileTree
 from buildctl.core import files
+from buildctl.recipe.layout import LICENSES, is_payload
 from buildctl.recipe.model import Recipe
 from buildctl.recipe.platform import Platform
-
-RECORDS = ("licenses", "manifest.json", "recipe", "sbom.cdx.json")
-"""What a bundle says about itself. The device loads none of it."""
 
 
 def check_tree(
@@ -29,25 +28,35 @@ def check_tree(
     `build_paths` are folders of this machine, which no file should name. `system_libraries` are
     the folders that hold the platform's own libraries: the sysroot's and the toolchain's.
     """
-    target = Target.of(platform, recipe)
+    target = AuditTarget.of(platform, recipe)
     target = replace(target, build_paths=build_paths, system_libraries=system_libraries)
-    return ordered(check(payload(tree), target, recipe))
+    return ordered(check(payload(tree, recipe), target, recipe))
 
 
-def payload(folder: Path) -> Tree:
-    return Tree(
-        folder, [name for name in files.names(folder) if name.partition("/")[0] not in RECORDS]
-    )
+def payload(folder: Path, recipe: Recipe | None) -> FileTree:
+    """Return the files of a bundle that are meant for the device."""
+    names = [name for name in files.names(folder) if is_payload(name)]
+    names = [name for name in names if name.partition("/")[0] != LICENSES]
+    firmware = []
+    if recipe:
+        for pattern in recipe.checks.firmware:
+            firmware += declared.matching_paths(names, pattern)
+    return FileTree(folder, names, firmware=firmware)
 
 
-def check(tree: Tree, target: Target, recipe: Recipe | None = None) -> Iterator[Finding]:
-    nested = [name for name in tree.regular if packages.is_package(name)]
-    # The kernels that are asked for are in the tree's own libraries or else in its packages, not in both.
-    without_kernels = replace(target, kernels=())
-    packaged = bool(nested) and not ascend.is_used(tree)
-    yield from rules.check(tree, without_kernels if packaged else target)
+def check(tree: FileTree, target: AuditTarget, recipe: Recipe | None = None) -> Iterator[Finding]:
+    """Apply every rule to a folder's files, and to the packages among them."""
+    nested = packages.names_in(tree)
+    # The kernels that are asked for are in the tree's own libraries, or else in its packages.
+    own_target = target
+    nested_target = replace(target, kernels=())
+    if nested and not ascend.is_used(tree):
+        own_target, nested_target = nested_target, own_target
+
+    yield from rules.check(tree, own_target)
     for name in nested:
-        yield from packages.check_nested(tree.root, name, target if packaged else without_kernels)
+        yield from packages.check_nested(tree.root, name, nested_target)
     yield from paths.check_links(tree, "error" if recipe else "warning")
+    yield from paths.check_install_prefix(tree, target.platform.arch)
     if recipe:
         yield from declared.check(rules.loader_for(tree, target), recipe)

@@ -1,4 +1,4 @@
-"""What toolchains/chips/ says about each vendor's accelerators."""
+"""Reads what toolchains/chips/ says about each vendor's accelerators."""
 
 from functools import cache
 from typing import Literal
@@ -9,32 +9,33 @@ from buildctl.recipe import checking
 
 
 class Chips(Record, frozen=True):
+    """The chips of one vendor."""
+
     schema: Literal[1]
     families: dict[str, list[str]]
-    """The chips that run the same device code."""
+    """The chips of a family run the same device code."""
     libraries: list[str]
-    """What the vendor's driver and runtime put on every device that has one of them."""
+    """The vendor's driver and runtime put these on every device that has such a chip."""
 
     def family(self, soc: str) -> str:
-        return next(
-            (
-                name
-                for name, socs in self.families.items()
-                if any(same(soc, other) for other in socs)
-            ),
-            "",
-        )
+        """Return the family of a chip, or nothing if the chip is not known."""
+        for family, members in self.families.items():
+            if any(same(soc, member) for member in members):
+                return family
+        return ""
 
 
 @cache
 def load(vendor: str) -> Chips:
+    """Read the file of one vendor."""
     data = checking.read_versioned(BUILT_IN / "toolchains" / "chips" / f"{vendor}.yaml")
     return checking.construct(checking.check(data, Chips, "the chips"), Chips)
 
 
 def same(first: str, second: str) -> bool:
-    """`Ascend910B1`, `ascend910b1` and `910B1` are one chip."""
-    return (
-        len({name.lower().removeprefix("ascend").replace("-", "_") for name in (first, second)})
-        == 1
-    )
+    """Tell whether two names mean one chip, as `Ascend910B1`, `ascend910b1` and `910B1` do."""
+    return _normalised(first) == _normalised(second)
+
+
+def _normalised(soc: str) -> str:
+    return soc.lower().removeprefix("ascend").replace("-", "_")

@@ -1,7 +1,7 @@
-"""Reading an ELF file that may be damaged.
+"""Reads the headers of an ELF file that may be damaged.
 
-pyelftools gives the layouts. Its section and segment objects are left out: they parse whole hash tables as they are
-made, and follow any count that a damaged file claims.
+pyelftools supplies the layouts. Its section and segment objects are not used, because they parse
+whole hash tables as they are made, and follow any count that a damaged file claims.
 """
 
 import io
@@ -15,74 +15,64 @@ from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
 from elftools.elf.structs import ELFStructs
 
-from buildctl.audit.binary import Damaged, Data, mapped, piece, require, text_at
-from buildctl.audit.elf import Elf, Need, Section, machine_of
+from buildctl.audit.binary import DamagedFileError, Data, mapped, piece, require, text_at
+from buildctl.audit.elf import IDENTITY_SIZE, Elf, ElfSection, VersionNeed, machine_of
 
-MAX_ENTRIES = 4096
-"""Of segments, dynamic entries or symbol versions. Real files have tens."""
+_MAX_ENTRIES = 4096
+"""A file may have this many segments, dynamic entries or versions. Real files have tens."""
 _MAX_SEARCH_PATH = 1 << 17
-_WEAK_VERSION, _TEXTREL_FLAG, _EXECUTE_FLAG = 2, 4, 1
+_MAX_NOTES = 1 << 16
+
+_VER_FLG_WEAK = 2
+_DF_TEXTREL = 4
+_PF_X = 1
+_ANDROID_NOTE = b"\1\0\0\0Android\0"
+"""This is the note's type and owner. The API level is the word that follows."""
 
 
 def read(path: Path) -> Elf:
+    """Read an ELF file, or raise `DamagedFileError`."""
     with mapped(path) as data:
         try:
             return _Reader(data).read(path)
         except (ELFError, ConstructError, struct.error, OverflowError) as cause:
-            raise Damaged("its ELF tables are cut short or not valid") from cause
+            raise DamagedFileError("its ELF tables are cut short or not valid") from cause
 
 
 class _Reader:
+    """Parses the tables of one file."""
+
     def __init__(self, data: Data) -> None:
         self.data = data
-        self.machine = machine_of(data[:20])
-        self.header, self.structs = _header(data)
-        self.segments: list[Any] = []
+        self.machine = machine_of(data[:IDENTITY_SIZE])
+        self.structs: Any = ELFStructs(little_endian=data[5] == 1, elfclass=32 * data[4])
+        self.structs.create_basic_structs()
+        [header] = self._table(self.structs.Elf_Ehdr, 0, 1, "its ELF header")
+        self.structs.create_advanced_structs(
+            header.e_type, header.e_machine, header.e_ident.EI_OSABI
+        )
+        self.header = header
+        self.segments: dict[str, list[Any]] = {}
 
     def read(self, path: Path) -> Elf:
-        elf = Elf(path, self.machine, "other", self.header.e_flags, self.sections())
-        hollow = any(
-            section.name == ".text" and section.kind == "SHT_NOBITS" for section in elf.sections
-        )
-        if self.header.e_type == "ET_REL" or hollow:
+        """Return all that the audit needs of the file's headers."""
+        elf = Elf(path, self.machine, "other", self.header.e_flags, self._sections())
+        if self.header.e_type == "ET_REL" or _is_debug_file(elf):
             return elf
         if self.header.e_type not in ("ET_EXEC", "ET_DYN"):
-            raise Damaged("it is no program, library or object file")
-        if (
-            self.header.e_phnum > MAX_ENTRIES
-            or self.header.e_phentsize != self.structs.Elf_Phdr.sizeof()
-        ):
-            raise Damaged("its table of segments is not valid")
-        self.segments = self.table(
-            self.structs.Elf_Phdr, self.header.e_phoff, self.header.e_phnum, "its segment table"
-        )
-        if not (loads := self.of_type("PT_LOAD")):
-            raise Damaged("it has nothing to load")
-        for segment in loads:
-            require(self.data, segment.p_offset, segment.p_filesz, "its code and data")
-        interpreter = "".join(
-            text_at(self.data, segment.p_offset) for segment in self.of_type("PT_INTERP")[:1]
-        )
-        fixed_address = self.header.e_type == "ET_EXEC"
-        elf = replace(
-            elf,
-            alignment=min(segment.p_align for segment in loads),
-            interpreter=interpreter,
-            fixed_address=fixed_address,
-            executable_stack=any(
-                segment.p_flags & _EXECUTE_FLAG for segment in self.of_type("PT_GNU_STACK")
-            ),
-            android_api=self.android_api(),
-        )
-        elf = self.with_dynamic(elf)
-        return replace(
-            elf, kind="program" if fixed_address or (interpreter and not elf.soname) else "library"
-        )
+            raise DamagedFileError("it is no program, library or object file")
+        self._read_segments()
+        elf = self._with_segments(elf)
+        elf = self._with_dynamic_section(elf)
+        # Some libraries can be started too, as libc can. Their SONAME tells them from a program.
+        if elf.fixed_address or (elf.interpreter and not elf.soname):
+            return replace(elf, kind="program")
+        return replace(elf, kind="library")
 
-    def sections(self) -> list[Section]:
+    def _sections(self) -> list[ElfSection]:
         if not self.header.e_shoff:
             return []
-        headers = self.table(
+        headers = self._table(
             self.structs.Elf_Shdr, self.header.e_shoff, self.header.e_shnum, "its section table"
         )
         if not 0 < self.header.e_shstrndx < len(headers):
@@ -90,117 +80,148 @@ class _Reader:
         names = headers[self.header.e_shstrndx].sh_offset
         sections = []
         for header in headers:
-            size = 0 if header.sh_type in ("SHT_NOBITS", "SHT_NULL") else header.sh_size
             name = text_at(self.data, names + header.sh_name)
+            size = 0 if header.sh_type in ("SHT_NOBITS", "SHT_NULL") else header.sh_size
             require(self.data, header.sh_offset, size, f"its section {name}")
-            sections.append(Section(name, header.sh_type, header.sh_offset, size, header.sh_link))
+            section = ElfSection(name, header.sh_type, header.sh_offset, size, header.sh_link)
+            sections.append(section)
         if sum(section.size for section in sections) > len(self.data):
-            raise Damaged("its sections overlap")
+            raise DamagedFileError("its sections overlap")
         return sections
 
-    def android_api(self) -> int:
-        for segment in self.of_type("PT_NOTE"):
-            notes = piece(self.data, segment.p_offset, min(segment.p_filesz, 1 << 16), "its notes")
-            # The note's type, 1, and its owner; the level is the first word after them.
-            if level := notes.partition(b"\1\0\0\0Android\0")[2][:4]:
+    def _read_segments(self) -> None:
+        layout = self.structs.Elf_Phdr
+        count = self.header.e_phnum
+        if count > _MAX_ENTRIES or self.header.e_phentsize != layout.sizeof():
+            raise DamagedFileError("its table of segments is not valid")
+        for segment in self._table(layout, self.header.e_phoff, count, "its segment table"):
+            self.segments.setdefault(segment.p_type, []).append(segment)
+        if "PT_LOAD" not in self.segments:
+            raise DamagedFileError("it has nothing to load")
+        for segment in self.segments["PT_LOAD"]:
+            require(self.data, segment.p_offset, segment.p_filesz, "its code and data")
+
+    def _with_segments(self, elf: Elf) -> Elf:
+        interpreter = ""
+        if "PT_INTERP" in self.segments:
+            interpreter = text_at(self.data, self.segments["PT_INTERP"][0].p_offset)
+        stacks = self.segments.get("PT_GNU_STACK", [])
+        return replace(
+            elf,
+            alignment=min(segment.p_align for segment in self.segments["PT_LOAD"]),
+            interpreter=interpreter,
+            fixed_address=self.header.e_type == "ET_EXEC",
+            executable_stack=any(stack.p_flags & _PF_X for stack in stacks),
+            tls_size=sum(segment.p_memsz for segment in self.segments.get("PT_TLS", [])),
+            android_api=self._android_api(),
+        )
+
+    def _android_api(self) -> int:
+        for segment in self.segments.get("PT_NOTE", []):
+            size = min(segment.p_filesz, _MAX_NOTES)
+            notes = piece(self.data, segment.p_offset, size, "its notes")
+            level = notes.partition(_ANDROID_NOTE)[2][:4]
+            if level:
                 return int.from_bytes(level, "little")
         return 0
 
-    def with_dynamic(self, elf: Elf) -> Elf:
-        tags: dict[str, list[int]] = {}
-        layout = self.structs.Elf_Dyn
-        for segment in self.of_type("PT_DYNAMIC")[:1]:
-            count = min(segment.p_filesz // layout.sizeof(), MAX_ENTRIES)
-            for entry in self.table(layout, segment.p_offset, count, "its dynamic section"):
-                if entry.d_tag == "DT_NULL":
-                    break
-                tags.setdefault(entry.d_tag, []).append(entry.d_val)
+    def _with_dynamic_section(self, elf: Elf) -> Elf:
+        tags = self._dynamic_tags()
         if not tags:
             return elf
         if "DT_STRTAB" not in tags:
-            raise Damaged("its dynamic section has no names")
-        strings = self.offset_of(tags["DT_STRTAB"][0])
+            raise DamagedFileError("its dynamic section has no names")
+        strings = self._offset_of(tags["DT_STRTAB"][0])
+        needed = [text_at(self.data, strings + offset) for offset in tags.get("DT_NEEDED", [])]
+        flags = tags.get("DT_FLAGS", [0])[0]
 
-        def texts(tag: str) -> list[str]:
-            return [text_at(self.data, strings + value) for value in tags.get(tag, [])]
-
-        def folders(tag: str) -> list[str]:
-            paths = [
-                text_at(self.data, strings + value, _MAX_SEARCH_PATH)
-                for value in tags.get(tag, [])[:1]
-            ]
-            return [folder for path in paths if path for folder in path.split(":")]
+        def text(tag: str) -> str:
+            if tag not in tags:
+                return ""
+            return text_at(self.data, strings + tags[tag][0], _MAX_SEARCH_PATH)
 
         return replace(
             elf,
-            soname="".join(texts("DT_SONAME")[:1]),
-            needed=list(dict.fromkeys(texts("DT_NEEDED"))),
-            runpath=folders("DT_RUNPATH"),
-            rpath=folders("DT_RPATH"),
-            text_relocations="DT_TEXTREL" in tags
-            or any(flags & _TEXTREL_FLAG for flags in tags.get("DT_FLAGS", [])),
-            needs=[
-                need
-                for address in tags.get("DT_VERNEED", [])[:1]
-                for need in self.needs(address, strings)
-            ],
-            versions=frozenset(
-                name for at in tags.get("DT_VERDEF", [])[:1] for name in self.versions(at, strings)
-            ),
+            soname=text("DT_SONAME"),
+            needed=list(dict.fromkeys(needed)),
+            runpath=_split_search_path(text("DT_RUNPATH")),
+            rpath=_split_search_path(text("DT_RPATH")),
+            text_relocations="DT_TEXTREL" in tags or bool(flags & _DF_TEXTREL),
+            needed_versions=self._needed_versions(tags, strings),
+            defined_versions=self._defined_versions(tags, strings),
         )
 
-    def needs(self, address: int, strings: int) -> Iterator[Need]:
+    def _dynamic_tags(self) -> dict[str, list[int]]:
+        if "PT_DYNAMIC" not in self.segments:
+            return {}
+        segment = self.segments["PT_DYNAMIC"][0]
+        layout = self.structs.Elf_Dyn
+        count = min(segment.p_filesz // layout.sizeof(), _MAX_ENTRIES)
+        tags: dict[str, list[int]] = {}
+        for entry in self._table(layout, segment.p_offset, count, "its dynamic section"):
+            if entry.d_tag == "DT_NULL":
+                break
+            tags.setdefault(entry.d_tag, []).append(entry.d_val)
+        return tags
+
+    def _needed_versions(self, tags: dict[str, list[int]], strings: int) -> list[VersionNeed]:
+        if "DT_VERNEED" not in tags:
+            return []
+        start = self._offset_of(tags["DT_VERNEED"][0])
+        needs = []
         count = 0
-        for offset, library in self.chain(
-            self.structs.Elf_Verneed, self.offset_of(address), "vn_next"
-        ):
-            for _, entry in self.chain(
-                self.structs.Elf_Vernaux, offset + library.vn_aux, "vna_next"
-            ):
-                if (count := count + 1) > MAX_ENTRIES:
-                    raise Damaged("its symbol versions have no end")
-                if not entry.vna_flags & _WEAK_VERSION:
-                    name, version = (
-                        text_at(self.data, strings + at) for at in (library.vn_file, entry.vna_name)
-                    )
-                    yield Need(name, version, entry.vna_other)
+        for offset, library in self._chain(self.structs.Elf_Verneed, start, "vn_next"):
+            library_name = text_at(self.data, strings + library.vn_file)
+            first = offset + library.vn_aux
+            for _, entry in self._chain(self.structs.Elf_Vernaux, first, "vna_next"):
+                count += 1
+                if count > _MAX_ENTRIES:
+                    raise DamagedFileError("its symbol versions have no end")
+                if not entry.vna_flags & _VER_FLG_WEAK:
+                    version = text_at(self.data, strings + entry.vna_name)
+                    needs.append(VersionNeed(library_name, version, entry.vna_other))
+        return needs
 
-    def versions(self, address: int, strings: int) -> Iterator[str]:
-        for offset, entry in self.chain(
-            self.structs.Elf_Verdef, self.offset_of(address), "vd_next"
-        ):
-            [first] = self.table(
-                self.structs.Elf_Verdaux, offset + entry.vd_aux, 1, "its symbol versions"
-            )
-            yield text_at(self.data, strings + first.vda_name)
+    def _defined_versions(self, tags: dict[str, list[int]], strings: int) -> dict[int, str]:
+        if "DT_VERDEF" not in tags:
+            return {}
+        start = self._offset_of(tags["DT_VERDEF"][0])
+        versions = {}
+        for offset, entry in self._chain(self.structs.Elf_Verdef, start, "vd_next"):
+            layout = self.structs.Elf_Verdaux
+            [name] = self._table(layout, offset + entry.vd_aux, 1, "its symbol versions")
+            versions[entry.vd_ndx] = text_at(self.data, strings + name.vda_name)
+        return versions
 
-    def chain(self, layout: Any, offset: int, step: str) -> Iterator[tuple[int, Any]]:
-        for _ in range(MAX_ENTRIES):
-            [entry] = self.table(layout, offset, 1, "its symbol versions")
+    def _chain(self, layout: Any, offset: int, next_field: str) -> Iterator[tuple[int, Any]]:
+        """Yield the offset and the content of each entry in a linked list of versions."""
+        for _ in range(_MAX_ENTRIES):
+            [entry] = self._table(layout, offset, 1, "its symbol versions")
             yield offset, entry
-            if not entry[step]:
+            if not entry[next_field]:
                 return
-            offset += entry[step]
-        raise Damaged("its symbol versions have no end")
+            offset += entry[next_field]
+        raise DamagedFileError("its symbol versions have no end")
 
-    def table(self, layout: Any, offset: int, count: int, what: str) -> list[Any]:
+    def _table(self, layout: Any, offset: int, count: int, what: str) -> list[Any]:
         stream = io.BytesIO(piece(self.data, offset, count * layout.sizeof(), what))
         return [layout.parse_stream(stream) for _ in range(count)]
 
-    def of_type(self, kind: str) -> list[Any]:
-        return [segment for segment in self.segments if segment.p_type == kind]
+    def _offset_of(self, address: int) -> int:
+        """Return the place in the file that is mapped at an address."""
+        for segment in self.segments["PT_LOAD"]:
+            distance = address - segment.p_vaddr
+            if 0 <= distance < segment.p_filesz:
+                return int(segment.p_offset + distance)
+        raise DamagedFileError("its dynamic section points outside it")
 
-    def offset_of(self, address: int) -> int:
-        for segment in self.of_type("PT_LOAD"):
-            if 0 <= address - segment.p_vaddr < segment.p_filesz:
-                return int(address - segment.p_vaddr + segment.p_offset)
-        raise Damaged("its dynamic section points outside it")
+
+def _is_debug_file(elf: Elf) -> bool:
+    """A separate debug file keeps the headers of its program, but none of its code."""
+    return any(each.name == ".text" and each.kind == "SHT_NOBITS" for each in elf.sections)
 
 
-def _header(data: Data) -> tuple[Any, Any]:
-    little, bits = data[5] == 1, 32 * data[4]
-    structs = ELFStructs(little_endian=little, elfclass=bits)
-    structs.create_basic_structs()
-    header = structs.Elf_Ehdr.parse(piece(data, 0, structs.Elf_Ehdr.sizeof(), "its ELF header"))
-    structs.create_advanced_structs(header.e_type, header.e_machine, header.e_ident.EI_OSABI)
-    return header, structs
+def _split_search_path(text: str) -> list[str]:
+    if not text:
+        return []
+    return text.split(":")

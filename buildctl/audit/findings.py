@@ -1,4 +1,4 @@
-"""What an audit reports."""
+"""What an audit reports, and how that is put into words."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -9,12 +9,14 @@ Severity = Literal["error", "warning"]
 
 
 class Finding(Record, frozen=True):
+    """One thing that is wrong with one file."""
+
     severity: Severity
-    """An error if the file would not load or breaks a declared rule."""
+    """It is an error if the file would not load or breaks a declared rule."""
     code: str
     file: str
     cause: str
-    """Reads on from the file's name."""
+    """This is the rest of a sentence that begins with the file's name."""
     remedy: str
 
     def __str__(self) -> str:
@@ -22,22 +24,23 @@ class Finding(Record, frozen=True):
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:
-    """Fit to be shown: each once, and errors first."""
-    shown = {
-        Finding(f.severity, f.code, *map(printable, (f.file, f.cause, f.remedy))) for f in findings
-    }
-    return sorted(
-        shown, key=lambda finding: (finding.severity, finding.file, finding.code, finding.cause)
-    )
+    """Make findings fit to be shown: printable, each only once, and the errors first."""
+    shown = set()
+    for finding in findings:
+        texts = map(printable, (finding.file, finding.cause, finding.remedy))
+        shown.add(Finding(finding.severity, finding.code, *texts))
+    return sorted(shown, key=lambda each: (each.severity, each.file, each.code, each.cause))
 
 
 def printable(text: str) -> str:
-    """Names come from anyone's files, so control characters and stray bytes are spelt out."""
+    """Spell out control characters and stray bytes, which names in anyone's files may hold."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def some(names: Iterable[str], most: int = 3) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (
-        f" and {len(listed) - most} more" if len(listed) > most else ""
-    )
+def listing(names: Iterable[str], limit: int = 3) -> str:
+    """Join the first few names with commas, and say how many more there are."""
+    names = list(names)
+    text = ", ".join(names[:limit])
+    if len(names) > limit:
+        text += f" and {len(names) - limit} more"
+    return text

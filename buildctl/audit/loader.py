@@ -1,20 +1,24 @@
-"""Which file the device's dynamic loader would pick for each library that is needed."""
+"""Works out which file the device's dynamic loader would pick for each needed library."""
 
 import os
 import posixpath
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from buildctl.audit.elf import Elf, Need
-from buildctl.audit.tree import Tree
+from buildctl.audit.elf import Elf, VersionNeed
+from buildctl.audit.tree import FileTree
 from buildctl.core.units import version_key
 from buildctl.recipe.platform import Platform
 
+REPLACEABLE = ("libstdc++.so.6", "libgcc_s.so.1")
+"""A newer copy of these libraries works on an older system. One of glibc does not."""
+
 _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
-# Symbol versions whose names do not say which release brought them.
+
+# The names of these symbol versions do not say which release brought them.
 _GLIBC_FEATURES = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
 _BIONIC_LEVELS = {
     "N": 24,
@@ -31,152 +35,235 @@ _BIONIC_LEVELS = {
 
 
 @dataclass(frozen=True)
-class Link:
+class NeededLibrary:
     """One library that one file needs."""
 
     file: str
     library: str
     provider: str | None
-    """The file in the tree that is loaded for it. With none, it is left to the device."""
+    """This file of the tree is loaded for it. With none, it is left to the device."""
+
+
+@dataclass
+class LinkMap:
+    """What is loaded when a program starts, or when a library is opened with dlopen."""
+
+    start: str
+    host: "LinkMap | None" = None
+    """This is the program that opens the library, if it is one of the tree's."""
+    named_by_host: bool = False
+    """The host holds the library's name, so there is little doubt that it opens it."""
+    files: list[str] = field(default_factory=list)
+    """These files of the tree are loaded in this order. The host's own are not among them."""
+    needs: list[NeededLibrary] = field(default_factory=list)
+    providers: dict[str, str | None] = field(default_factory=dict)
+    """This holds the provider of each library in the process by its name, the host's included."""
+
+    @property
+    def all_files(self) -> list[str]:
+        """Return every file of the tree that is in the process."""
+        if self.host:
+            return [*self.host.files, *self.files]
+        return self.files
 
 
 class Loader:
-    def __init__(self, tree: Tree, platform: Platform, library_path: Sequence[str] = ()) -> None:
-        self.tree, self.platform, self.library_path = tree, platform, library_path
+    """A model of the dynamic loader's search, for the files of one tree.
+
+    `library_path` and `preload` are the tree's entries in LD_LIBRARY_PATH and LD_PRELOAD.
+    """
+
+    def __init__(
+        self,
+        tree: FileTree,
+        platform: Platform,
+        library_path: Sequence[str] = (),
+        preload: Sequence[str] = (),
+    ) -> None:
+        self.tree = tree
+        self.platform = platform
         self.files = tree.loadable(platform.arch)
-        self._folders: dict[str, str | None] = {}
-        self._found: dict[str, str | None] = {}
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for name in self.tree.names:
-            names.setdefault(posixpath.basename(name), []).append(name)
-        return names
-
-    def anywhere(self, library: str) -> str | None:
-        """A path in the tree with that name that could be loaded, be it on a search path or not."""
-        paths = sorted(
-            self._by_name.get(library, []), key=lambda path: posixpath.dirname(path) != "lib"
-        )
-        return next((path for path in paths if self._at(path)), None)
+        self._real_folders: dict[str, str | None] = {}
+        self._real_files: dict[str, str | None] = {}
+        self.library_path = self._existing_folders(library_path)
+        self.preloaded = list(filter(None, map(self.file_at, preload)))
 
     def elf(self, name: str) -> Elf:
+        """Return a file that is known to be loadable."""
         file = self.tree.binary(name)
         assert isinstance(file, Elf)
         return file
 
-    def load(self, start: str) -> Iterator[Link]:
-        """Breadth first, like the real loaders: a name that is loaded already is not looked for again."""
-        first = self.elf(start)
-        android = self.platform.os == "android"
-        # An app keeps all its libraries in one folder, which is always searched.
-        common = [
-            *self.library_path,
-            *([posixpath.dirname(start)] if android and first.kind == "library" else []),
-        ]
-        loaded: dict[str, str | None] = {first.soname: start} if first.soname else {}
-        queue: deque[tuple[str, list[str]]] = deque([(start, [])])
-        seen = {start}
+    def file_at(self, path: str) -> str | None:
+        """Return the real name of the file at a path, if the device could load it."""
+        if path not in self._real_files:
+            self._real_files[path] = None
+            name = self.tree.follow(path)
+            file = name and self.tree.binary(name)
+            if isinstance(file, Elf) and file.is_loadable_on(self.platform.arch):
+                self._real_files[path] = name
+        return self._real_files[path]
+
+    def anywhere(self, library: str) -> str | None:
+        """Return the path of a library of that name, be it on a search path or not."""
+        paths = self._paths_by_name.get(library, [])
+        for path in sorted(paths, key=lambda path: posixpath.dirname(path) != "lib"):
+            if self.file_at(path):
+                return path
+        return None
+
+    def load(self, start: str, host: LinkMap | None = None) -> LinkMap:
+        """Load a file with all that it needs, into a new process or into that of a host.
+
+        Like the real loaders, this goes breadth first and looks for each name only once.
+        """
+        link_map = LinkMap(start, host)
+        queue: deque[tuple[str, list[str]]] = deque()
+
+        def add(name: str, inherited: list[str]) -> None:
+            if name in link_map.all_files:
+                return
+            link_map.files.append(name)
+            queue.append((name, inherited))
+            soname = self.elf(name).soname
+            if soname:
+                link_map.providers.setdefault(soname, name)
+
+        if host:
+            link_map.providers.update(host.providers)
+            add(start, self._rpath(host.start, []))
+        else:
+            add(start, [])
+        if self.elf(start).kind == "program" and self.elf(start).interpreter:
+            for name in self.preloaded:
+                add(name, self._rpath(start, []))
+
         while queue:
             name, inherited = queue.popleft()
-            file = self.elf(name)
-            # glibc hands an RPATH down to what a file loads, but not a RUNPATH. Android ignores RPATH.
-            if not (android or file.runpath):
-                inherited = self._real([*folders(name, file.rpath), *inherited])
-            search = self._real(
-                [*([] if file.runpath else inherited), *common, *folders(name, file.runpath)]
-            )
-            for library in file.needed:
-                if library not in loaded:
-                    loaded[library] = self._search(name, library, search)
-                provider = loaded[library]
-                yield Link(name, library, provider)
-                if provider and provider not in seen:
-                    seen.add(provider)
-                    loaded.setdefault(self.elf(provider).soname, provider)
-                    queue.append((provider, inherited))
+            rpath = self._rpath(name, inherited)
+            search_path = self._search_path(name, rpath, start)
+            for library in self.elf(name).needed:
+                if library not in link_map.providers:
+                    link_map.providers[library] = self._search(name, library, search_path)
+                provider = link_map.providers[library]
+                link_map.needs.append(NeededLibrary(name, library, provider))
+                if provider:
+                    add(provider, rpath)
+        return link_map
 
-    def load_all(self) -> dict[str, list[Link]]:
-        """What is loaded with each program, and with each library that nothing else loads."""
-        needed = {library for file in self.files.values() for library in file.needed}
-        loads: dict[str, list[Link]] = {}
-        reached: set[str | None] = set()
-        for name, file in sorted(self.files.items(), key=lambda item: _known_as(*item) in needed):
-            if file.kind == "program" or name not in reached:
-                loads[name] = list(self.load(name))
-                reached.update(link.provider for link in loads[name])
-        return loads
+    @cached_property
+    def _paths_by_name(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in self.tree.names:
+            paths.setdefault(posixpath.basename(path), []).append(path)
+        return paths
 
-    def _real(self, search: list[str]) -> list[str]:
-        """Only the folders that exist, each once."""
-        for folder in set(search) - self._folders.keys():
-            self._folders[folder] = self.tree.follow(folder, os.path.isdir)
-        return list(dict.fromkeys(filter(None, map(self._folders.get, search))))
+    def _rpath(self, name: str, inherited: list[str]) -> list[str]:
+        """Return the folders that a file hands down to the libraries that it loads.
 
-    def _search(self, name: str, library: str, search: list[str]) -> str | None:
-        paths = (
-            folders(name, [library])
-            if "/" in library
-            else [posixpath.join(folder, library) for folder in search]
-        )
-        return next(filter(None, map(self._at, paths)), None)
+        glibc hands down an RPATH, but not a RUNPATH. Android ignores RPATH altogether.
+        """
+        file = self.elf(name)
+        if file.runpath or self.platform.os == "android":
+            return inherited
+        return self._existing_folders([*_expand_origin(name, file.rpath), *inherited])
 
-    def _at(self, path: str) -> str | None:
-        if path not in self._found:
-            name = self.tree.follow(path)
-            file = self.tree.binary(name) if name else None
-            fits = (
-                isinstance(file, Elf)
-                and file.machine == self.platform.arch
-                and file.kind != "other"
-            )
-            self._found[path] = name if fits else None
-        return self._found[path]
+    def _search_path(self, name: str, rpath: list[str], start: str) -> list[str]:
+        file = self.elf(name)
+        folders = []
+        if not file.runpath:
+            folders += rpath
+        folders += self.library_path
+        # An app keeps all its libraries in one folder, which is always searched.
+        if self.platform.os == "android" and self.elf(start).kind == "library":
+            folders.append(posixpath.dirname(start))
+        folders += _expand_origin(name, file.runpath)
+        return self._existing_folders(folders)
+
+    def _existing_folders(self, folders: Sequence[str]) -> list[str]:
+        """Return the real names of those folders that exist, each only once."""
+        existing = []
+        for folder in folders:
+            if folder not in self._real_folders:
+                self._real_folders[folder] = self.tree.follow(folder, os.path.isdir)
+            real = self._real_folders[folder]
+            if real:
+                existing.append(real)
+        return list(dict.fromkeys(existing))
+
+    def _search(self, name: str, library: str, search_path: list[str]) -> str | None:
+        if "/" in library:
+            paths = _expand_origin(name, [library])
+        else:
+            paths = [posixpath.join(folder, library) for folder in search_path]
+        for path in paths:
+            found = self.file_at(path)
+            if found:
+                return found
+        return None
 
 
 def is_relative(entry: str) -> bool:
-    """Whether an entry of a search path moves with its file."""
+    """Tell whether an entry of a search path moves with its file."""
     return bool(_ORIGIN.match(entry))
 
 
 def stays_inside(name: str, entry: str) -> bool:
-    """Whether an entry of a file's search path is a folder of the tree, wherever the tree is put."""
-    return any(
-        posixpath.normpath(folder).partition("/")[0] != ".." for folder in folders(name, [entry])
-    )
-
-
-def folders(name: str, entries: Sequence[str]) -> list[str]:
-    origin = posixpath.dirname(name) or "."
-    return [origin + entry[match.end() :] for entry in entries if (match := _ORIGIN.match(entry))]
+    """Tell whether an entry of a file's search path is in the tree, wherever the tree is put."""
+    if not is_relative(entry):
+        return False
+    [folder] = _expand_origin(name, [entry])
+    return posixpath.normpath(folder).partition("/")[0] != ".."
 
 
 def route(name: str, library: str) -> str:
-    """The entry of a search path that leads from one file of a tree to the folder of another."""
+    """Return the entry of a search path that leads from one file to the folder of another."""
     steps = posixpath.relpath(posixpath.dirname(f"/{library}"), posixpath.dirname(f"/{name}"))
-    return "$ORIGIN" if steps == "." else f"$ORIGIN/{steps}"
+    if steps == ".":
+        return "$ORIGIN"
+    return f"$ORIGIN/{steps}"
 
 
-def too_new(file: Elf, library: str, platform: Platform) -> list[Need]:
-    """The versions that a file needs of a library and that the device's copy lacks, the newest first."""
-    late = {}
-    for need in file.needs:
-        if need.library != library:
-            continue
-        prefix, _, number = _GLIBC_FEATURES.get(need.version, need.version).partition("_")
-        if prefix == "LIBC" and platform.os == "android":
-            release, ceiling = str(_BIONIC_LEVELS.get(number, 0)), str(platform.api)
-        else:
-            release, ceiling = number, platform.ceilings.get(prefix, "")
-        if ceiling and release[:1].isdigit() and _padded(release) > _padded(ceiling):
-            late[need] = _padded(release)
-    return sorted(late, key=late.__getitem__, reverse=True)
+def too_new(file: Elf, library: str, platform: Platform) -> list[VersionNeed]:
+    """Return the versions that a file needs and the device's library lacks, the newest first."""
+    late = []
+    for need in file.needed_versions:
+        if need.library == library and is_too_new(need.version, platform):
+            late.append(need)
+    return sorted(late, key=lambda need: _release(need.version), reverse=True)
 
 
-def _padded(version: str) -> tuple[int, ...]:
-    return (*version_key(version), 0, 0, 0)[:4]
+def is_too_new(version: str, platform: Platform) -> bool:
+    """Tell whether a symbol version, such as GLIBC_2.34, is later than the platform's."""
+    prefix = version.partition("_")[0]
+    if prefix == "LIBC" and platform.os == "android":
+        ceiling = str(platform.api)
+    else:
+        ceiling = platform.ceilings.get(prefix, "")
+    return bool(ceiling) and _release(version) > _padded(ceiling)
 
 
-def _known_as(name: str, file: Elf) -> str:
-    return file.soname or posixpath.basename(name)
+def _release(version: str) -> tuple[int, ...]:
+    """Return the release that brought a symbol version, or nothing for one like GLIBC_PRIVATE."""
+    prefix, _, number = _GLIBC_FEATURES.get(version, version).partition("_")
+    if prefix == "LIBC":
+        number = str(_BIONIC_LEVELS.get(number, 0))
+    if not number[:1].isdigit():
+        return ()
+    return _padded(number)
+
+
+def _padded(number: str) -> tuple[int, ...]:
+    """Return a version's numbers so that 7.0 equals 7.0.0."""
+    return (*version_key(number), 0, 0, 0)[:4]
+
+
+def _expand_origin(name: str, entries: Sequence[str]) -> list[str]:
+    """Turn the entries that begin with $ORIGIN into paths in the tree, and drop the others."""
+    origin = posixpath.dirname(name) or "."
+    paths = []
+    for entry in entries:
+        match = _ORIGIN.match(entry)
+        if match:
+            paths.append(origin + entry[match.end() :])
+    return paths

@@ -1,56 +1,67 @@
-"""The files under audit, each read once."""
+"""The files under audit, each read only once."""
 
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from buildctl.audit import ar, elf, elf_reader
-from buildctl.audit.binary import Damaged
+from buildctl.audit.binary import DamagedFileError
 from buildctl.audit.elf import Elf
 from buildctl.core import files
 
-Binary = Elf | ar.StaticArchive | Damaged | None
-"""None is for any other kind of file."""
+Binary = Elf | ar.StaticArchive | DamagedFileError | None
+"""What a file turns out to be. None stands for a file that is not native code."""
 
 
-class Tree:
-    """Files by their paths below a root. Others may be read too, as the loader comes upon them."""
+class FileTree:
+    """Files by their paths below a root.
+
+    `names` limits the audit to some of them, though the loader may still come upon the others.
+    `alone` means that one file is audited where it lies, so the loader may leave the root.
+    `firmware` names files that are taken for plain data, whatever they hold.
+    """
 
     def __init__(
-        self, root: Path, names: Iterable[str] | None = None, *, alone: bool = False
+        self,
+        root: Path,
+        names: Iterable[str] | None = None,
+        *,
+        alone: bool = False,
+        firmware: Iterable[str] = (),
     ) -> None:
         self.root = root.resolve()
         self.alone = alone
-        """One file is audited where it lies, so the loader may look anywhere around it."""
+        self.firmware = set(firmware)
         self.names = files.names(self.root) if names is None else list(names)
-        self._read: dict[str, Binary] = {}
-        self.regular = [
-            name for name in self.names if not (path := root / name).is_symlink() and path.is_file()
-        ]
-        self.elves = {
-            name: found for name in self.regular if isinstance(found := self.binary(name), Elf)
-        }
+        self.regular = [name for name in self.names if _is_regular(self.root / name)]
+        self._binaries: dict[str, Binary] = dict.fromkeys(self.firmware)
+        self.elves: dict[str, Elf] = {}
+        for name in self.regular:
+            file = self.binary(name)
+            if isinstance(file, Elf):
+                self.elves[name] = file
 
     def binary(self, name: str) -> Binary:
-        if name not in self._read:
-            self._read[name] = read(self.root / name)
-        return self._read[name]
+        """Return what a regular file turns out to be."""
+        if name not in self._binaries:
+            self._binaries[name] = read(self.root / name)
+        return self._binaries[name]
 
     def follow(self, name: str, is_wanted: Callable[[Path], bool] = os.path.isfile) -> str | None:
-        """Where a path leads, if that is a regular file (or whatever else is wanted) below the root."""
+        """Return where a path leads, if that is in the tree and is a file, or what is wanted."""
         path = Path(os.path.realpath(self.root / name))
-        found = (self.alone or path.is_relative_to(self.root)) and is_wanted(path)
-        return os.path.relpath(path, self.root) if found else None
+        in_reach = self.alone or path.is_relative_to(self.root)
+        if in_reach and is_wanted(path):
+            return os.path.relpath(path, self.root)
+        return None
 
     def loadable(self, machine: str) -> dict[str, Elf]:
-        return {
-            name: file
-            for name, file in self.elves.items()
-            if file.machine == machine and file.kind != "other"
-        }
+        """Return the programs and shared libraries for a machine."""
+        return {name: file for name, file in self.elves.items() if file.is_loadable_on(machine)}
 
 
 def read(path: Path) -> Binary:
+    """Read a file of any kind. Damage is returned, not raised, so that it can be reported."""
     with path.open("rb") as file:
         start = file.read(len(ar.MAGIC))
     try:
@@ -58,10 +69,14 @@ def read(path: Path) -> Binary:
             return elf_reader.read(path)
         if start == ar.MAGIC:
             return ar.read(path)
-    except Damaged as damage:
+    except DamagedFileError as damage:
         return damage
     if start == ar.THIN_MAGIC:
-        return Damaged("it is a thin archive, which holds only the paths of its members")
+        return DamagedFileError("it is a thin archive, which holds only the paths of its members")
     if elf.MAGIC.startswith(start) and path.suffix == ".so":
-        return Damaged(f"it has only {len(start)} bytes")
+        return DamagedFileError(f"it has only {len(start)} bytes")
     return None
+
+
+def _is_regular(path: Path) -> bool:
+    return not path.is_symlink() and path.is_file()

@@ -7,13 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from buildctl.audit.elf import Elf
-from buildctl.audit.loader import Loader, is_relative, route, stays_inside, too_new
-from buildctl.audit.tree import Tree, read
+from buildctl.audit.loader import REPLACEABLE, Loader, is_relative, route, stays_inside, too_new
+from buildctl.audit.tree import FileTree, read
 from buildctl.core import files, process
 from buildctl.recipe.platform import Platform
-
-_REPLACEABLE = ("libstdc++.so.6", "libgcc_s.so.1")
-"""A newer copy of these works on an older system. One of glibc does not."""
 
 
 def complete(
@@ -26,7 +23,7 @@ def complete(
     unstripped: Sequence[Path] = (),
 ) -> dict[str, Path]:
     """Return each file that was brought in, with its origin. What cannot be found is left for the audit to report."""
-    loader = Loader(Tree(tree), platform)
+    loader = Loader(FileTree(tree), platform)
     brought = _gather(loader, search)
     for name, origin in brought.items():
         with files.replacing(tree / name) as copy:
@@ -36,14 +33,14 @@ def complete(
                 shutil.copyfile(origin, copy)
             copy.chmod(0o755)
     if brought:
-        loader = Loader(Tree(tree), platform)
+        loader = Loader(FileTree(tree), platform)
     # A library that is found at last may itself lack a path. Each file is changed once at most.
     changed: set[str] = set()
     while names := _astray(loader, brought) - changed:
         for name in sorted(names):
             _relink(loader, name, patchelf)
         changed |= names
-        loader = Loader(Tree(tree), platform)
+        loader = Loader(FileTree(tree), platform)
     return brought
 
 
@@ -59,7 +56,7 @@ def _gather(loader: Loader, search: Sequence[Path]) -> dict[str, Path]:
             if name in brought or name in loader.tree.regular or loader.anywhere(library):
                 continue
             if platform.has(library) and not (
-                library in _REPLACEABLE and too_new(file, library, platform)
+                library in REPLACEABLE and too_new(file, library, platform)
             ):
                 continue
             # The toolchain's stub for a later Android would only hide that the device lacks the real library.
@@ -97,7 +94,7 @@ def _astray(loader: Loader, brought: dict[str, Path]) -> set[str]:
     for start in loader.files.keys() - brought.keys():
         names |= {
             link.file
-            for link in loader.load(start)
+            for link in loader.load(start).needs
             if not link.provider and loader.anywhere(link.library)
         }
     return names & loader.files.keys()

@@ -1,4 +1,4 @@
-"""The platform format: what a device has, and the toolchain that builds for it."""
+"""A platform's file says what a device has, and which toolchain builds for it."""
 
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
@@ -8,6 +8,8 @@ from buildctl.recipe.fields import Name, Variable, doc
 
 
 class Toolchain(Record, frozen=True):
+    """A toolchain is the compiler for a platform, with the way that CMake and conan use it."""
+
     file: Annotated[str, doc("A CMake toolchain file, relative to the platform's file.")] = ""
     conda: Annotated[
         list[str], doc("conda-forge packages with the compiler; `$(toolchain)` is their folder.")
@@ -29,6 +31,8 @@ class Toolchain(Record, frozen=True):
 
 
 class Platform(Record, frozen=True, kw_only=True):
+    """A platform describes the oldest device that its bundles must run on."""
+
     schema: Annotated[Literal[1], doc("The version of this format.")]
     name: Annotated[Name, doc("The platform's name, the same as its file's.")]
     extends: Annotated[Name, doc("A platform to take every other value from.")] = ""
@@ -38,15 +42,11 @@ class Platform(Record, frozen=True, kw_only=True):
     cpu: Annotated[Name, doc("The oldest CPU, by qemu's name for it; tests run on it.")] = ""
     flags: Annotated[list[str], doc("Compiler flags for that CPU.")] = []
     glibc: Annotated[str, doc("The device's glibc version.")] = ""
-    glibcxx: Annotated[str, doc("The newest GLIBCXX symbol version in the device's libstdc++.")] = (
-        ""
-    )
-    cxxabi: Annotated[str, doc("The newest CXXABI symbol version in it.")] = ""
-    libgcc: Annotated[str, doc("The newest GCC symbol version in the device's libgcc_s.")] = ""
+    glibcxx: Annotated[str, doc("The newest GLIBCXX symbol version in its libstdc++.")] = ""
+    cxxabi: Annotated[str, doc("The newest CXXABI symbol version in its libstdc++.")] = ""
+    libgcc: Annotated[str, doc("The newest GCC symbol version in its libgcc_s.")] = ""
     api: Annotated[int, doc("The Android API level.")] = 0
-    page_size: Annotated[int, doc("The largest memory page that a device may use, in bytes.")] = (
-        4096
-    )
+    page_size: Annotated[int, doc("The largest memory page of any such device, in bytes.")] = 4096
     libraries: Annotated[
         list[str], doc("The libraries that the device has; globs are allowed.")
     ] = []
@@ -57,12 +57,12 @@ class Platform(Record, frozen=True, kw_only=True):
 
     @property
     def family(self) -> str:
-        """The built-in platform that a board is a kind of."""
+        """Return the built-in platform that a board is a kind of."""
         return f"{self.os}-{self.arch}"
 
     @property
     def ceilings(self) -> dict[str, str]:
-        """The newest symbol version on the device, by its prefix."""
+        """Return the newest symbol version on the device, by its prefix."""
         versions = {
             "GLIBC": self.glibc,
             "GLIBCXX": self.glibcxx,
@@ -72,5 +72,7 @@ class Platform(Record, frozen=True, kw_only=True):
         return {prefix: version for prefix, version in versions.items() if version}
 
     def has(self, library: str) -> bool:
-        listed = any(fnmatchcase(library, pattern) for pattern in self.libraries)
-        return listed or self.libraries_since.get(library, self.api + 1) <= self.api
+        """Tell whether the device has a library."""
+        if any(fnmatchcase(library, pattern) for pattern in self.libraries):
+            return True
+        return library in self.libraries_since and self.libraries_since[library] <= self.api

@@ -7,7 +7,7 @@ from functools import cache
 
 from buildctl.audit.check import check_tree
 from buildctl.core import digests, files
-from buildctl.inputs import conda, pypi
+from buildctl.inputs import conda, pypi, sysroots
 from buildctl.recipe import catalog
 from buildctl.recipe.model import Recipe
 from buildctl.recipe.step import PypiFile
@@ -46,6 +46,24 @@ def library(out, *flags, source=FUNCTION):
     return program(out, "-shared", "-fPIC", f"-Wl,-soname,{out.name}", *flags, source=source)
 
 
+def module(out, *flags, source=FUNCTION):
+    """Build a library with no SONAME, which is for dlopen alone."""
+    return program(out, "-shared", "-fPIC", *flags, source=source)
+
+
+def host(out, opened, *flags, source=""):
+    """Build a program that opens the library of that name, or with no name its argument."""
+    name = f'"{opened}"' if opened else "argv[1]"
+    main = f"int main(int argc, char **argv) {{ return !dlopen({name}, RTLD_NOW); }}"
+    return program(out, "-ldl", *flags, source=f"#include <dlfcn.h>\n{source}\n{main}")
+
+
+def static_tls(size):
+    """Return the source of a library with that many bytes of initial-exec TLS."""
+    variable = f'__thread char pool[{size}] __attribute__((tls_model("initial-exec")));'
+    return variable + "int use(void) { return ++pool[1]; }"
+
+
 def runpath(entries):
     return f"-Wl,--enable-new-dtags,-rpath,{entries}"
 
@@ -55,7 +73,7 @@ def rpath(entries):
 
 
 def versioned_library(out, version, symbol="f"):
-    """A library that gives its one function a symbol version."""
+    """Build a library that gives its one function a symbol version."""
     script = (
         support.write(out.parent, {"version.map": f"{version} {{ global: {symbol}; }};"})
         / "version.map"
@@ -69,7 +87,7 @@ def versioned_library(out, version, symbol="f"):
 
 
 def needing_version(out, name, version, symbol, scratch):
-    """A library that was linked on a newer system, whose library `name` had that version."""
+    """Build a library as on a newer system, whose library `name` has that version."""
     newer = versioned_library(scratch / name, version, symbol)
     return library(
         out, "-nostdlib", newer, source=f"int {symbol}(void); int g(void) {{ return {symbol}(); }}"
@@ -106,7 +124,7 @@ def archive(out, *members, flags="rcs"):
 
 
 def zipped(out, members, *, align=0):
-    """Members are {name: file or text}. With `align`, they are stored as they are, each at a multiple of it."""
+    """Zip {name: file or text}. With `align`, each is stored as it is, at a multiple of that."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(out, "w") as package:
         for name, content in members.items():
@@ -119,9 +137,16 @@ def zipped(out, members, *, align=0):
     return out
 
 
+@cache
+def system_libraries():
+    return sysroots.library_folders(support.shared_context(), LINUX)
+
+
 def audited(tree, platform=LINUX, build_paths=(), **recipe):
     recipe = Recipe(schema=1, name="sample", version="1", **recipe) if recipe else None
-    return check_tree(tree, platform, recipe, build_paths=build_paths)
+    return check_tree(
+        tree, platform, recipe, build_paths=build_paths, system_libraries=system_libraries()
+    )
 
 
 def brief(findings):

@@ -1,14 +1,11 @@
+"""Android's loader has rules of its own, and so have APKs and AARs."""
+
 import pytest
 
 from buildctl.recipe.device import Device
 from buildctl.workflows.audit import audit
 from tests.audit import samples
 from tests.audit.samples import ANDROID, android, audited, brief, rpath, runpath, zipped
-
-
-@pytest.fixture
-def tree(tmp_path):
-    return tmp_path / "tree"
 
 
 def test_api_level(tree):

@@ -105,7 +105,7 @@ def test_a_file_without_sections_is_read_by_its_segments(originals, tmp_path):
     data[0x28:0x30], data[0x3C:0x40] = bytes(8), bytes(4)
     (tmp_path / "main").write_bytes(data)
     assert (
-        elf_reader.read(tmp_path / "main").needs
-        == elf_reader.read(originals["program"]).needs
+        elf_reader.read(tmp_path / "main").needed_versions
+        == elf_reader.read(originals["program"]).needed_versions
         != []
     )

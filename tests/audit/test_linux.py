@@ -1,4 +1,4 @@
-"""It builds, but will not load; and host and target mixed."""
+"""These files build, but would not load on a Linux device."""
 
 import random
 import subprocess
@@ -10,11 +10,6 @@ from buildctl.recipe.device import Device
 from tests import support
 from tests.audit import samples
 from tests.audit.samples import LINUX, audited, brief, library, program, rpath, runpath
-
-
-@pytest.fixture
-def tree(tmp_path):
-    return tmp_path / "tree"
 
 
 def test_a_sound_tree_has_no_findings(tree):
@@ -45,7 +40,8 @@ def test_a_version_above_the_platforms_names_the_symbol(tree, tmp_path, name, ve
     [finding] = audited(tree)
     assert brief([finding]) == [("error", "symbol-version", "lib/libnew.so")]
     assert finding.cause == f"needs {version} (late_call) of {name}; linux-aarch64 has {ceiling}"
-    assert audited(tree, replace(LINUX, glibc="2.36", libgcc="11")) == []
+    newer = audited(tree, replace(LINUX, glibc="2.36", libgcc="11"))
+    assert "symbol-version" not in [finding.code for finding in newer]
 
 
 def test_versions_are_compared_as_numbers(tree, tmp_path):
@@ -92,7 +88,7 @@ def test_a_plugin_finds_what_its_program_has_loaded(tree):
     core = library(tree / "lib/libcore.so")
     library(tree / "plugins/libplugin.so", core)
     assert brief(audited(tree)) == [("error", "unreachable-library", "plugins/libplugin.so")]
-    program(tree / "bin/main", core, runpath("$ORIGIN/../lib"))
+    samples.host(tree / "bin/main", "", core, runpath("$ORIGIN/../lib"))
     assert audited(tree) == []
 
 
@@ -147,7 +143,7 @@ def test_what_else_stops_a_loader(tree, tmp_path):
         {"lib/libempty.so": b"", "lib/liblfs.so.1": "version https://git-lfs.github.com/spec/v1"},
     )
     (tree / "lib/libout.so").symlink_to(tmp_path / "a.o")
-    assert brief(audited(tree, replace(LINUX, page_size=65536), description="a bundle")) == [
+    assert brief(audited(tree, description="a bundle")) == [
         ("error", "interpreter", "bin/nix"),
         ("error", "damaged", "lib/libempty.so"),
         ("error", "broken-link", "lib/libout.so"),

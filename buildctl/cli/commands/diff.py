@@ -1,3 +1,5 @@
+"""The `diff` command."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +10,7 @@ from buildctl.cli import options, output
 
 def command(
     a: Annotated[Path, typer.Argument(metavar="A", help="A bundle, packed or unpacked.")],
-    b: Annotated[Path, typer.Argument(metavar="B", help="Another.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The bundle to compare it with.")],
     as_json: options.Json = False,
 ) -> None:
     """Show the inputs, files and ELF sections in which two bundles differ."""
@@ -19,4 +21,5 @@ def command(
         output.print_json(result)
     else:
         print(result)
-    raise typer.Exit(0 if result.identical else 1)
+    if not result.identical:
+        raise typer.Exit(1)
