@@ -1,4 +1,4 @@
-"""The .tar.zst file: the same bytes for the same files, and never unpacked without a check against its manifest."""
+"""Packs and checks a bundle's .tar.zst file. The same files always give the same bytes."""
 
 import hashlib
 import io
@@ -10,35 +10,29 @@ from pathlib import Path, PurePosixPath
 import zstandard
 
 from buildctl.bundle import manifest as manifests
-from buildctl.bundle.manifest import MANIFEST, File, Manifest
+from buildctl.bundle.manifest import File, Manifest
 from buildctl.core import archives, digests, documents, files
 from buildctl.core.errors import BuildctlError, UsageError
+from buildctl.recipe.layout import MANIFEST
 
 SUFFIX = ".tar.zst"
-MAX_MANIFEST = 256 << 20
+_MAX_MANIFEST_BYTES = 256 << 20
+_MAX_PROBLEMS_SHOWN = 20
 
 
 def describe(tree: Path) -> dict[str, File]:
-    """The manifest's entry for each file below the folder."""
-
-    def entry(name: str) -> File:
-        status = os.lstat(path := f"{tree}/{name}")
-        if stat.S_ISLNK(status.st_mode):
-            return File(link=str(Path(path).readlink()))
-        return File(digests.of_file(path), status.st_size, bool(status.st_mode & 0o100))
-
-    return {name: entry(name) for name in files.names(tree) if name != MANIFEST}
+    """Return the manifest's entry for each file below the folder."""
+    names = [name for name in files.names(tree) if name != MANIFEST]
+    return {name: _describe_file(f"{tree}/{name}") for name in names}
 
 
 def pack(tree: Path, manifest: Manifest, archive: Path) -> None:
-    """Write the manifest and the files that it lists. The manifest comes first, so reading it takes no time."""
+    """Write the manifest and the files that it lists. The manifest is first, to be read quickly."""
     top = manifest.build.title
-    innermost = map(PurePosixPath, {name.rpartition("/")[0] for name in manifest.files})
-    folders = {str(each) for folder in innermost for each in (folder, *folder.parents)} - {"."}
+    content = documents.pretty(manifest)
     # zstd's bytes are the same for any number of threads above zero.
-    compressor = zstandard.ZstdCompressor(
-        level=3, threads=min(4, os.cpu_count() or 1), write_checksum=True
-    )
+    threads = min(4, os.cpu_count() or 1)
+    compressor = zstandard.ZstdCompressor(level=3, threads=threads, write_checksum=True)
     with (
         archive.open("wb") as file,
         compressor.stream_writer(file) as stream,
@@ -50,47 +44,54 @@ def pack(tree: Path, manifest: Manifest, archive: Path) -> None:
             copybufsize=1 << 20,
         ) as tar,
     ):
-        content = documents.pretty(manifest)
         tar.addfile(_header(top, None))
         tar.addfile(_header(f"{top}/{MANIFEST}", File(size=len(content))), io.BytesIO(content))
-        for name in sorted(folders | manifest.files.keys()):
+        for name in sorted(_folders_of(manifest) | manifest.files.keys()):
             entry = manifest.files.get(name)
-            if entry is None or entry.link:
-                tar.addfile(_header(f"{top}/{name}", entry))
-            else:
+            header = _header(f"{top}/{name}", entry)
+            if header.isfile():
                 with (tree / name).open("rb") as member:
-                    tar.addfile(_header(f"{top}/{name}", entry), member)
+                    tar.addfile(header, member)
+            else:
+                tar.addfile(header)
 
 
 def read_manifest(bundle: Path) -> Manifest:
-    """The manifest of a bundle, packed or unpacked. Nothing else of it is checked."""
+    """Return the manifest of a packed or unpacked bundle, without checking anything else."""
     if (bundle / MANIFEST).is_file():
         return manifests.decode((bundle / MANIFEST).read_bytes(), str(bundle))
     if not bundle.is_file():
         raise UsageError(
             f"there is no bundle at {bundle}", remedy="`buildctl build` puts bundles in dist/"
         )
+    content = read_file(bundle, MANIFEST, max_bytes=_MAX_MANIFEST_BYTES)
+    if content is None:
+        raise BuildctlError(
+            f"{bundle} is not a bundle: it has no {MANIFEST}",
+            remedy="give a file that buildctl made",
+        )
+    return manifests.decode(content, str(bundle))
+
+
+def read_file(bundle: Path, name: str, *, max_bytes: int) -> bytes | None:
+    """Return one file of a packed bundle, unless it is missing or larger than the limit."""
     with archives.members(bundle) as members:
         for member in members:
-            if (
-                member.name.partition("/")[2] == MANIFEST
-                and member.kind == "file"
-                and member.size <= MAX_MANIFEST
-            ):
-                return manifests.decode(member.open().read(), str(bundle))
-    raise BuildctlError(
-        f"{bundle} is not a bundle: it has no {MANIFEST}", remedy="give a file that buildctl made"
-    )
+            path_within = member.name.partition("/")[2]
+            if path_within == name and member.kind == "file" and member.size <= max_bytes:
+                return member.open().read()
+    return None
 
 
 def verify(bundle: Path) -> Manifest:
-    """Check that a bundle, packed or unpacked, has exactly the files that its manifest lists."""
+    """Check that a packed or unpacked bundle has exactly the files that its manifest lists."""
     manifest = read_manifest(bundle)
-    _compare(
-        bundle,
-        manifest,
-        describe(bundle) if bundle.is_dir() else _describe_packed(bundle, manifest),
-    )
+    if bundle.is_dir():
+        found = describe(bundle)
+    else:
+        found = _describe_packed(bundle, manifest)
+        _check_zstd_frame(bundle)
+    _compare(bundle, manifest, found)
     return manifest
 
 
@@ -102,14 +103,49 @@ def unpack(bundle: Path, folder: Path) -> Manifest:
     return manifest
 
 
+def _folders_of(manifest: Manifest) -> set[str]:
+    """Return every folder that holds one of the files, at any depth."""
+    innermost = {name.rpartition("/")[0] for name in manifest.files}
+    folders = set(innermost)
+    for folder in innermost:
+        folders.update(map(str, PurePosixPath(folder).parents))
+    return folders - {"", "."}
+
+
+def _header(name: str, entry: File | None) -> tarfile.TarInfo:
+    """Return the tar header of a file or link, or that of a folder if there is no entry."""
+    header = tarfile.TarInfo(name)
+    header.mtime = files.EPOCH
+    if entry is None:
+        header.type = tarfile.DIRTYPE
+        header.mode = 0o755
+    elif entry.link:
+        header.type = tarfile.SYMTYPE
+        header.mode = 0o777
+        header.linkname = entry.link
+    else:
+        header.size = entry.size
+        header.mode = 0o755 if entry.executable else 0o644
+    return header
+
+
+def _describe_file(path: str) -> File:
+    status = os.lstat(path)
+    if stat.S_ISLNK(status.st_mode):
+        return File(link=str(Path(path).readlink()))
+    is_executable = bool(status.st_mode & stat.S_IXUSR)
+    return File(digests.of_file(path), status.st_size, is_executable)
+
+
 def _describe_packed(bundle: Path, manifest: Manifest) -> dict[str, File]:
+    top = f"{manifest.build.title}/"
     found: dict[str, File] = {}
     with archives.members(bundle) as members:
         for member in members:
-            name = member.name.removeprefix(f"{manifest.build.title}/")
             if member.kind == "folder":
                 continue
-            if name in found or name == member.name or member.kind == "hardlink":
+            name = member.name.removeprefix(top)
+            if not member.name.startswith(top) or name in found or member.kind == "hardlink":
                 raise _altered(bundle, [f"{member.name} does not belong in it"])
             if member.kind == "symlink":
                 found[name] = File(link=member.target)
@@ -117,32 +153,32 @@ def _describe_packed(bundle: Path, manifest: Manifest) -> dict[str, File]:
                 digest = hashlib.file_digest(member.open(), "sha256")  # type: ignore[call-overload]
                 found[name] = File(digest.hexdigest(), member.size, member.executable)
     found.pop(MANIFEST, None)
-    # tar stops at its end mark, short of the checksum with which zstd also vouches for the manifest.
+    return found
+
+
+def _check_zstd_frame(bundle: Path) -> None:
+    """Read as far as zstd's checksum, which also covers the manifest. tar stops short of it."""
+    stream = zstandard.ZstdDecompressor().decompressobj()
     try:
         with bundle.open("rb") as file:
-            stream = zstandard.ZstdDecompressor().decompressobj()
+            # The pieces are small because each may expand 30,000 times.
             while chunk := file.read(1 << 10):
                 stream.decompress(chunk)
     except zstandard.ZstdError as cause:
         raise _altered(bundle, [str(cause)]) from cause
     if not stream.eof or stream.unused_data:
         raise _altered(bundle, ["it does not end where it should"])
-    return found
 
 
 def _compare(bundle: Path, manifest: Manifest, found: dict[str, File]) -> None:
-    problems = [
-        f"{name} "
-        + (
-            "is missing"
-            if name not in found
-            else "was changed"
-            if name in manifest.files
-            else "was added"
-        )
-        for name in sorted(found.keys() | manifest.files.keys())
-        if found.get(name) != manifest.files.get(name)
-    ]
+    problems = []
+    for name in sorted(found.keys() | manifest.files.keys()):
+        if name not in found:
+            problems.append(f"{name} is missing")
+        elif name not in manifest.files:
+            problems.append(f"{name} was added")
+        elif found[name] != manifest.files[name]:
+            problems.append(f"{name} was changed")
     if problems:
         raise _altered(bundle, problems)
 
@@ -150,18 +186,6 @@ def _compare(bundle: Path, manifest: Manifest, found: dict[str, File]) -> None:
 def _altered(bundle: Path, problems: list[str]) -> BuildctlError:
     return BuildctlError(
         f"{bundle} is not as it was built",
-        detail="\n".join(problems[:20]),
+        detail="\n".join(problems[:_MAX_PROBLEMS_SHOWN]),
         remedy="build or pull it again",
     )
-
-
-def _header(name: str, entry: File | None) -> tarfile.TarInfo:
-    header = tarfile.TarInfo(name)
-    header.mtime = files.EPOCH
-    if entry is None:
-        header.type, header.mode = tarfile.DIRTYPE, 0o755
-    elif entry.link:
-        header.type, header.mode, header.linkname = tarfile.SYMTYPE, 0o777, entry.link
-    else:
-        header.size, header.mode = entry.size, 0o755 if entry.executable else 0o644
-    return header

@@ -1,10 +1,14 @@
-"""HTTP with time-outs and retries. Proxies, CA bundles and ~/.netrc are the user's, as requests reads them."""
+"""Makes HTTP requests with time-outs and retries. The proxies and ~/.netrc are the user's."""
 
+import base64
 import hashlib
+import os
 import time
 from collections.abc import Callable
+from html.parser import HTMLParser
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urljoin
 
 import requests
 
@@ -14,75 +18,124 @@ from buildctl.core.events import Task
 T = TypeVar("T")
 
 TIMEOUT = (15.0, 60.0)
-"""Seconds to connect, and seconds of silence after that."""
+"""These are the seconds allowed for connecting, and for silence after that."""
 ATTEMPTS = 4
-CHUNK = 1 << 20
-_PASSING = {408, 429, 500, 502, 503, 504}
+_CHUNK_BYTES = 1 << 20
+_MAX_DELAY_SECONDS = 60
+_TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 def retrying(attempt: Callable[[], T], *, what: str, attempts: int = ATTEMPTS) -> T:
-    """Repeat a whole transfer while it fails in a way that may pass. `what` completes "cannot …"."""
+    """Repeat a whole transfer while it fails in a way that may pass.
+
+    `what` completes the words "cannot …" in the error.
+    """
     number = 0
     while True:
         number += 1
         try:
             return attempt()
         except requests.RequestException as cause:
-            delay = _delay(cause, number)
-            if delay is None or number == attempts:
+            if number == attempts or not _is_transient(cause):
                 raise _explain(cause, what) from cause
-            time.sleep(delay)
+            time.sleep(_delay(cause, number))
 
 
-def save(response: requests.Response, path: Path, task: Task) -> str:
-    """Stream a response into a file, and return the sha256 of what arrived."""
+def download(url: str, path: Path, task: Task, *, verify: str | bool = True) -> str:
+    """Write what is at the URL into a file, and return its sha256."""
+
+    def attempt() -> str:
+        # A .tar.gz that the server labels as compressed would be unpacked on the way.
+        headers = {"Accept-Encoding": "identity"}
+        with requests.get(
+            url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
+        ) as response:
+            return _save(response, path, task)
+
+    return retrying(attempt, what=f"download {url}")
+
+
+def basic_auth(login: tuple[str, str] | None) -> requests.auth.HTTPBasicAuth | None:
+    """Return a login for requests, as bytes, since it would send text as Latin-1."""
+    if login is None:
+        return None
+    user, password = login
+    return requests.auth.HTTPBasicAuth(os.fsencode(user), os.fsencode(password))
+
+
+def basic_authorization(user: str, password: str) -> str:
+    """Return the value of the Authorization header for a login."""
+    encoded = base64.b64encode(os.fsencode(f"{user}:{password}"))
+    return f"Basic {encoded.decode()}"
+
+
+def links_in(page: bytes, url: str) -> list[str]:
+    """Return the absolute address of each link in the HTML page that was found at the URL."""
+    parser = _LinkParser()
+    parser.feed(page.decode(errors="replace"))
+    return [urljoin(url, link) for link in parser.links]
+
+
+class _LinkParser(HTMLParser):
+    """This parser collects the targets of a page's links."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.links: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        """Note the target if the tag is a link."""
+        target = dict(attrs).get("href")
+        if tag == "a" and target:
+            self.links.append(target)
+
+
+def _save(response: requests.Response, path: Path, task: Task) -> str:
     response.raise_for_status()
     total = int(response.headers.get("Content-Length", 0)) or None
     digest = hashlib.sha256()
     with path.open("wb") as file:
-        for chunk in response.iter_content(CHUNK):
+        for chunk in response.iter_content(_CHUNK_BYTES):
             file.write(chunk)
             digest.update(chunk)
             task.update(file.tell(), total)
     return digest.hexdigest()
 
 
-def download(url: str, path: Path, task: Task, *, verify: str | bool = True) -> str:
-    def attempt() -> str:
-        # A server that compresses a .tar.gz once more would have it unpacked on the way, and its hash changed.
-        headers = {"Accept-Encoding": "identity"}
-        with requests.get(
-            url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
-        ) as response:
-            return save(response, path, task)
-
-    return retrying(attempt, what=f"download {url}")
-
-
-def _delay(cause: requests.RequestException, number: int) -> float | None:
+def _is_transient(cause: requests.RequestException) -> bool:
     if cause.response is not None:
-        if cause.response.status_code not in _PASSING:
-            return None
-        if (asked := cause.response.headers.get("Retry-After", "")).isdigit():
-            return min(float(asked), 60)
-    elif isinstance(
-        cause, ValueError | requests.exceptions.SSLError
-    ) or "NameResolutionError" in str(cause):
-        return None
-    return float(0.25 * 2**number)
+        return cause.response.status_code in _TRANSIENT_STATUSES
+    if isinstance(cause, ValueError | requests.exceptions.SSLError):
+        return False
+    return "NameResolutionError" not in str(cause)
+
+
+def _delay(cause: requests.RequestException, attempt_number: int) -> float:
+    """Return the seconds to wait: what the server asks for, or else twice as long each time."""
+    if cause.response is not None:
+        asked = cause.response.headers.get("Retry-After", "")
+        if asked.isdigit():
+            return min(float(asked), _MAX_DELAY_SECONDS)
+    return 0.25 * 2.0**attempt_number
 
 
 def _explain(cause: requests.RequestException, what: str) -> BuildctlError:
-    if (response := cause.response) is not None:
-        brief = f"cannot {what}: the server answered {response.status_code} {response.reason}"
-        if response.status_code in (401, 403):
-            return MissingError(brief, remedy="check your credentials for that server")
-        if response.status_code in _PASSING:
-            return MissingError(brief, remedy="try again later")
-        return BuildctlError(brief, remedy="check the address")
-    root: BaseException = cause
-    while deeper := root.__cause__ or root.__context__:
-        root = deeper
-    return MissingError(
-        f"cannot {what}: {root}", remedy="check the network and your proxy settings, then run again"
-    )
+    response = cause.response
+    if response is None:
+        return MissingError(
+            f"cannot {what}: {_root_cause(cause)}",
+            remedy="check the network and your proxy settings, then run again",
+        )
+    brief = f"cannot {what}: the server answered {response.status_code} {response.reason}"
+    if response.status_code in (401, 403):
+        return MissingError(brief, remedy="check your credentials for that server")
+    if response.status_code in _TRANSIENT_STATUSES:
+        return MissingError(brief, remedy="try again later")
+    return BuildctlError(brief, remedy="check the address")
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    deeper = error.__cause__ or error.__context__
+    if deeper is None:
+        return error
+    return _root_cause(deeper)

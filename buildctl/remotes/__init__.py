@@ -1,1 +1,1 @@
-"""Where bundles are published and cached: a folder, S3 or an OCI registry; and package indexes, for wheels."""
+"""Remotes hold published bundles and shared caches, and package indexes hold wheels."""

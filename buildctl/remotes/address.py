@@ -1,78 +1,92 @@
-"""A remote's URL, with the credentials taken out first, so that no message can hold them."""
+"""Parses a remote's URL. The credentials are taken out first, so that no message can hold them."""
 
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from buildctl.core.errors import UsageError
-from buildctl.core.files import expand_home
-from buildctl.remotes.remote import Patience, Remote
 
-Login = tuple[str, str]
-_FORMS = "a remote is a folder, file:///FOLDER, s3://BUCKET[/PREFIX] or oci://HOST/REPOSITORY"
-_HOST = re.compile(r"(?:\w[\w.-]*|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?", re.ASCII)
-_LIKE_A_SERVER = re.compile(r"[^/:]+:.*@|\w[\w.-]*(:\d+|\.(com|dev|io|net|org))/")
+URL_FORMS = "a remote is a folder, file:///FOLDER, s3://BUCKET[/PREFIX] or oci://HOST/REPOSITORY"
+
+_URL = re.compile(r"\s*(?P<scheme>[A-Za-z][\w+.-]*)://(?P<rest>.*?)\s*", re.DOTALL)
+# People paste passwords with `/`, `#` and `@` in them, which urlsplit would take for the path.
+_LOGIN = re.compile(r"(?P<user>[^/:]*)(?::(?P<password>.*))?@(?P<rest>[^@]*)", re.DOTALL)
+_HOST = re.compile(r"(?:\w[\w.-]*|\[[0-9a-fA-F:]+\])(?::(?P<port>\d{1,5}))?", re.ASCII)
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
+_SCHEME_WITHOUT_SLASHES = re.compile(r"(s3|oci|https?):/?(?!/)", re.IGNORECASE)
+_SERVER_WITHOUT_SCHEME = re.compile(r"[^/:]+:.*@|\w[\w.-]*(:\d+|\.(com|dev|io|net|org))/")
+_MAX_PORT = 65535
+
+
+class Login(NamedTuple):
+    """A login is a user name with its password."""
+
+    user: str
+    password: str
 
 
 @dataclass(frozen=True)
 class Address:
+    """An address is a parsed URL. That of a folder has no scheme and no host."""
+
     scheme: str
-    """Empty for a folder."""
     host: str
     path: str
     login: Login | None = field(default=None, repr=False)
 
     @property
     def url(self) -> str:
-        return f"{self.scheme}://{self.host}/{self.path}".rstrip("/") if self.scheme else self.path
+        """Return the URL without its credentials."""
+        if not self.scheme:
+            return self.path
+        return f"{self.scheme}://{self.host}/{self.path}".rstrip("/")
 
     @property
-    def loopback(self) -> bool:
-        return bool(re.fullmatch(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", self.host))
+    def is_loopback(self) -> bool:
+        """Tell whether the host is this machine."""
+        return bool(_LOOPBACK.fullmatch(self.host))
 
 
 def parse(url: str | Path) -> Address:
+    """Return the address that a URL or a folder's path stands for."""
     text = str(url)
-    if not text or re.match(r"(?i)(s3|oci|https?):/?(?!/)", text):
-        raise UsageError("the remote's URL is empty, or lacks its `://`", remedy=_FORMS)
-    match = re.fullmatch(r"\s*([A-Za-z][\w+.-]*)://(.*?)\s*", text, re.DOTALL)
+    if not text or _SCHEME_WITHOUT_SLASHES.match(text):
+        raise UsageError("the remote's URL is empty, or lacks its `://`", remedy=URL_FORMS)
+    match = _URL.fullmatch(text)
     if not match:
-        if _LIKE_A_SERVER.match(text) and not os.path.exists(text):  # noqa: PTH110
-            raise UsageError(
-                "the remote looks like a server's address, but has no scheme",
-                remedy="put oci:// before a registry, or ./ before a folder",
-            )
-        return Address("", "", text)
-    scheme, rest = match[1].lower(), match[2]
+        return _parse_folder(text)
+    scheme = match["scheme"].lower()
     if scheme == "file":
-        return Address("", "", unquote(rest.removeprefix("localhost")))
+        return Address("", "", unquote(match["rest"].removeprefix("localhost")))
+    return _parse_server(scheme, match["rest"])
+
+
+def _parse_folder(path: str) -> Address:
+    # Path.exists raises for a name that is too long, and its error would show the password.
+    if _SERVER_WITHOUT_SCHEME.match(path) and not os.path.exists(path):  # noqa: PTH110
+        raise UsageError(
+            "the remote looks like a server's address, but has no scheme",
+            remedy="put oci:// before a registry, or ./ before a folder",
+        )
+    return Address("", "", path)
+
+
+def _parse_server(scheme: str, rest: str) -> Address:
     login = None
-    # Not urlsplit: people paste passwords with `/`, `#` and `@` in them, and it would take those for the path.
-    if credentials := re.fullmatch(r"([^/:]*)(?::(.*))?@([^@]*)", rest, re.DOTALL):
-        login, rest = (unquote(credentials[1]), unquote(credentials[2] or "")), credentials[3]
+    credentials = _LOGIN.fullmatch(rest)
+    if credentials:
+        login = Login(unquote(credentials["user"]), unquote(credentials["password"] or ""))
+        rest = credentials["rest"]
+
     host, _, path = rest.partition("/")
-    if not (named := _HOST.fullmatch(host)) or int(named[1] or 0) >> 16:
-        raise UsageError(f"the {scheme}:// URL has no valid host or bucket", remedy=_FORMS)
+    host_match = _HOST.fullmatch(host)
+    if not host_match or int(host_match["port"] or 0) > _MAX_PORT:
+        raise UsageError(f"the {scheme}:// URL has no valid host or bucket", remedy=URL_FORMS)
+
     parts = [part for part in path.split("/") if part]
-    if "?" in path or not path.isprintable() or {".", ".."} & set(parts):
-        raise UsageError(f"the path in the {scheme}:// URL is not a plain one", remedy=_FORMS)
+    if "?" in path or not path.isprintable() or "." in parts or ".." in parts:
+        raise UsageError(f"the path in the {scheme}:// URL is not a plain one", remedy=URL_FORMS)
     return Address(scheme, host, "/".join(parts), login)
-
-
-def connect(address: Address, patience: Patience | None = None) -> Remote:
-    """Each kind is imported only when it is used: a folder needs no HTTP library."""
-    if not address.scheme:
-        from buildctl.remotes.folder import Folder
-
-        return Folder(expand_home(address.path))
-    if address.scheme == "s3":
-        from buildctl.remotes.s3 import Bucket
-
-        return Bucket(address, patience or Patience())
-    if address.scheme in ("oci", "oci+http", "oci+https"):
-        from buildctl.remotes.oci import Repository
-
-        return Repository(address, patience or Patience())
-    raise UsageError(f"{address.url} cannot hold bundles", remedy=_FORMS)

@@ -1,93 +1,221 @@
-"""Build results shared through a remote. Whatever is wrong with it costs time, never the build."""
+"""Shares build results through a remote. A fault of the cache costs time, but never the build.
+
+A build with nothing to do imports this module, so the rest is imported only on first use.
+"""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from buildctl.bundle.manifest import Manifest
-from buildctl.core import digests, errors
+from buildctl.core import digests, errors, files
 from buildctl.core.errors import BuildctlError
-from buildctl.remotes import address, index
-from buildctl.remotes.index import Damaged, Pointer
-from buildctl.remotes.remote import Patience
 from buildctl.store.context import Context
 
-PATIENCE = Patience(attempts=2, connect=3, silence=5, upload_silence=60)
-_MOST_WARNINGS = 20
+if TYPE_CHECKING:
+    from buildctl.remotes.remote import Remote
+
+READ_TIMEOUT = 5.0
+_MAX_WARNINGS = 20
+# A result that the cache was seen to have is taken to be still there for this long.
+_TRUST_SECONDS = 24 * 3600
+# A cache that takes longer than the first time to fail is left alone for the second.
+_SLOW_SECONDS = 1
+_AVOID_SECONDS = 600
 
 
-class Cache:
-    """Any thread may call it. Only a URL that can never work is an error."""
+@dataclass(frozen=True)
+class CacheSettings:
+    """Cache settings say where a shared cache is, and what may be put in it."""
 
-    def __init__(
-        self, url: str, context: Context, *, read_only: bool = False, allow_restricted: bool = False
-    ) -> None:
-        where = address.parse(url)
-        self.remote = address.connect(where, PATIENCE)
-        self.reporter = context.reporter
-        self.allow_restricted = allow_restricted
-        self.reads = not (context.offline and where.scheme)
-        self.writes = self.reads and not read_only
-        self.warned: set[str] = set()
-        self.lock = threading.Lock()
+    url: str
+    read_only: bool = False
+    allow_restricted: bool = False
 
-    def get(self, key: str, path: Path) -> Pointer | None:
-        """Download the bundle that is kept under the key, if the cache has it and it is sound."""
+
+@dataclass(frozen=True)
+class CacheHit:
+    """A cache hit describes a bundle that was downloaded from the cache and checked."""
+
+    manifest: Manifest
+    sha256: str
+    warnings: list[str]
+
+
+class SharedCache:
+    """A shared cache keeps bundles by key, and any thread may call it.
+
+    Only a URL that can never work is an error. Any other fault is a warning and a miss.
+    """
+
+    def __init__(self, context: Context, settings: CacheSettings) -> None:
+        self.context = context
+        self.settings = settings
+        self._may_read = True
+        self._may_write = not settings.read_only
+        self._warned_of: set[str] = set()
+        self._lock = threading.Lock()
+
+    @cached_property
+    def remote(self) -> "Remote":
+        """Return the remote, with short time-outs, since a build can do without it."""
+        from buildctl.remotes.connect import connect
+        from buildctl.remotes.transfer import RetryPolicy
+
+        policy = RetryPolicy(
+            attempts=2, connect_timeout=3, read_timeout=READ_TIMEOUT, upload_timeout=60
+        )
+        return connect(self.settings.url, policy=policy)
+
+    def get(self, key: str, path: Path, *, step_id: str = "") -> CacheHit | None:
+        """Download the bundle that is kept under the key, if the cache has a sound one.
+
+        With `step_id`, a bundle that another step made is a miss too.
+        """
+        if not (self._is_in_reach() and self._may_read):
+            return None
         with self._forgiving(reading=True):
-            if self.reads and (pointer := self.remote.recall(key)):
-                with self.reporter.task(
-                    f"download {key[:12]} from the cache", in_bytes=True
-                ) as task:
-                    self.remote.download(pointer.blob, path, task)
-                return pointer
+            return self._download(key, path, step_id)
         return None
 
-    def put(self, key: str, bundle: Path, manifest: Manifest, warnings: Sequence[str] = ()) -> bool:
-        """Say whether the cache now holds the bundle."""
-        if not self.writes:
+    def put(
+        self,
+        key: str,
+        bundle: Path,
+        sha256: str,
+        warnings: Sequence[str] = (),
+        *,
+        is_new: bool = True,
+    ) -> bool:
+        """Keep a bundle under the key, and tell whether the cache holds it now.
+
+        For a bundle that is not new, a cache that had it lately or was slow lately is not asked.
+        """
+        if self.settings.read_only:
             return False
-        title = manifest.build.title
-        if manifest.restricted and not self.allow_restricted:
-            self.reporter.note(
-                f"{title} holds a vendor's restricted files, so it is kept out of the cache"
-            )
-            return False
-        with (
-            self._forgiving(reading=False),
-            self.reporter.task(f"upload {title} to the cache", in_bytes=True) as task,
-        ):
-            pointer = Pointer(
-                index.FORMAT,
-                digests.of_file(bundle),
-                bundle.stat().st_size,
-                list(warnings[:_MOST_WARNINGS]),
-            )
-            self.remote.upload(pointer.blob, bundle, task)
-            self.remote.remember(key, pointer)
+        if not is_new and self._is_noted(key, sha256):
             return True
+        if not is_new and self._is_noted("slow"):
+            self.context.reporter.note(
+                "the cache did not answer a few minutes ago, so it is not tried again yet"
+            )
+            return False
+        if not (self._is_in_reach() and self._may_write and self._may_share(bundle)):
+            return False
+
+        started = time.monotonic()
+        with self._forgiving(reading=False):
+            self._upload(key, bundle, sha256, warnings)
+            self.seen(key, sha256)
+            return True
+        if time.monotonic() - started > _SLOW_SECONDS:
+            self._note(_AVOID_SECONDS, "slow")
+        return False
+
+    def seen(self, key: str, sha256: str) -> None:
+        """Note in the store that the cache has this bundle, so that later calls need not ask."""
+        self._note(_TRUST_SECONDS, key, sha256)
+
+    def _download(self, key: str, path: Path, step_id: str) -> CacheHit | None:
+        from buildctl.audit.findings import printable
+
+        record = self.remote.find_cached(key)
+        if record is None:
+            return None
+        title = f"download {key[:12]} from the cache"
+        with self.context.reporter.task(title, in_bytes=True) as task:
+            self.remote.download(record.blob, path, task)
+        manifest = self._check(path, step_id)
+        if manifest is None:
+            return None
+        self.seen(key, record.sha256)
+        warnings = ["\n".join(map(printable, text.split("\n"))) for text in record.warnings]
+        return CacheHit(manifest, record.sha256, warnings)
+
+    def _check(self, bundle: Path, step_id: str) -> Manifest | None:
+        """Return the manifest of a downloaded bundle, or remove a wrong one with a warning."""
+        from buildctl.bundle import archive
+
+        try:
+            manifest = archive.verify(bundle)
+            if step_id in ("", manifest.build.id):
+                return manifest
+            reason = f"it holds {manifest.build.title}, built from other inputs"
+        except BuildctlError as error:
+            reason = error.brief.replace(str(bundle), "it")
+        self.context.reporter.warn(f"the cache has a wrong entry, which is passed over: {reason}")
+        bundle.unlink()
+        return None
+
+    def _upload(self, key: str, bundle: Path, sha256: str, warnings: Sequence[str]) -> None:
+        from buildctl.bundle import archive
+        from buildctl.remotes.index import FORMAT, CacheRecord
+
+        record = CacheRecord(FORMAT, sha256, bundle.stat().st_size, list(warnings[:_MAX_WARNINGS]))
+        title = f"upload {archive.read_manifest(bundle).build.title} to the cache"
+        with self.context.reporter.task(title, in_bytes=True) as task:
+            self.remote.upload(record.blob, bundle, task)
+            self.remote.add_cached(key, record)
+
+    def _is_in_reach(self) -> bool:
+        """Tell whether the cache may be asked. This raises for a URL that can never work."""
+        is_server = "://" in self.remote.url
+        return not (is_server and self.context.offline)
+
+    def _may_share(self, bundle: Path) -> bool:
+        from buildctl.bundle import archive
+
+        manifest = archive.read_manifest(bundle)
+        if self.settings.allow_restricted or not manifest.restricted:
+            return True
+        self.context.reporter.note(
+            f"{manifest.build.title} holds a vendor's restricted files, "
+            "so it is kept out of the cache"
+        )
         return False
 
     @contextmanager
     def _forgiving(self, *, reading: bool) -> Iterator[None]:
+        """Turn an error in the block into a warning, and stop asking a cache that fails."""
+        from buildctl.remotes.index import DamagedRemoteError
+
         try:
             yield
-        except Damaged as error:
-            self._warn_once(
-                "damaged", f"the cache has a damaged entry, which is passed over: {error.brief}"
-            )
+        except DamagedRemoteError as error:
+            message = f"the cache has a damaged entry, which is passed over: {error.brief}"
+            self._warn_once("damage", message)
         except (BuildctlError, OSError) as error:
             # Keys that may only read are common, so a failed write does not end the reading.
-            self.writes = False
+            self._may_write = False
+            outcome = "nothing more is put in the cache"
             if reading:
-                self.reads = False
-            outcome = (
-                "going on without the cache" if reading else "nothing more is put in the cache"
-            )
-            self._warn_once("failed", f"{outcome}: {errors.explained(error)}")
+                self._may_read = False
+                outcome = "going on without the cache"
+            self._warn_once("failure", f"{outcome}: {errors.explained(error)}")
 
-    def _warn_once(self, kind: str, message: str) -> None:
-        with self.lock:
-            if kind not in self.warned:
-                self.warned.add(kind)
-                self.reporter.warn(message)
+    def _warn_once(self, topic: str, message: str) -> None:
+        with self._lock:
+            if topic not in self._warned_of:
+                self._warned_of.add(topic)
+                self.context.reporter.warn(message)
+
+    def _note(self, seconds: int, *fact: str) -> None:
+        """Keep a fact about the cache in the store, to be believed for so many seconds."""
+        expiry = int(time.time()) + seconds
+        files.write(self._note_path(fact), str(expiry).encode())
+
+    def _is_noted(self, *fact: str) -> bool:
+        try:
+            expiry = int(self._note_path(fact).read_bytes())
+        except (OSError, ValueError):
+            return False
+        return time.time() < expiry
+
+    def _note_path(self, fact: tuple[str, ...]) -> Path:
+        name = digests.of_data([errors.redact(self.settings.url), fact])
+        return self.context.store.use("shared", name[:32])

@@ -1,6 +1,7 @@
-"""A remote that is a folder, perhaps on a network file system."""
+"""Keeps a remote in a folder, which may be on a network file system."""
 
 import os
+import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,47 +10,48 @@ from pathlib import Path
 from buildctl.core import files
 from buildctl.core.errors import MissingError
 from buildctl.core.events import Task
-from buildctl.remotes.index import Entry
-from buildctl.remotes.objects import Objects
-from buildctl.remotes.remote import Consumer, Content, T, chunks_of
+from buildctl.remotes.index import IndexRecord
+from buildctl.remotes.object_store import ObjectStore, StoredObject
+from buildctl.remotes.transfer import Consumer, Content, T, chunks_of
 
-_ABANDONED = 3600
-"""Seconds after which a partial file that has not grown belongs to a publisher that was killed."""
+# A partial file that has not grown for this long belongs to a publisher that was killed.
+_ABANDONED_SECONDS = 3600
 
 
-class Folder(Objects):
+class FolderRemote(ObjectStore):
+    """A folder remote is an object store on this machine's file system."""
+
     def __init__(self, root: Path) -> None:
         super().__init__(str(root))
         self.root = root
 
-    def entries(self, name: str = "", version: str = "") -> list[Entry]:
-        if not self.root.is_dir():
-            raise MissingError(
-                f"there is no folder {self.root}", remedy="check the path, and that it is mounted"
-            )
-        return super().entries(name, version)
+    def list_records(self, name: str, version: str) -> list[IndexRecord]:
+        """List what is published. A missing folder is an error, since it may not be mounted."""
+        self._require_root()
+        return super().list_records(name, version)
 
     def get(self, path: str, consume: Consumer[T]) -> T | None:
-        return (
-            consume(chunks_of(self.root / path, Task())) if (self.root / path).is_file() else None
-        )
+        """Stream a file to the consumer, if it is there."""
+        file = self.root / path
+        if not file.is_file():
+            return None
+        return consume(chunks_of(file, Task()))
 
     def put(self, path: str, content: Content, task: Task) -> None:
+        """Write a partial file, and rename it into place."""
         target = self.root / path
-        for left in target.parent.glob(".*.partial"):
-            with suppress(OSError):
-                if left.stat().st_mtime < time.time() - _ABANDONED:
-                    left.unlink()
+        _remove_abandoned_files(target.parent)
         with files.replacing(target) as partial:
-            _write(partial, chunks_of(content, task))
+            _write_durably(partial, chunks_of(content, task))
 
     def create(self, path: str, content: bytes) -> bool:
+        """Write a partial file, and link it into place."""
         target = self.root / path
         partial = target.with_name(f".{os.urandom(6).hex()}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            _write(partial, [content])
-            # Unlike a rename, a link never replaces, and it is atomic on NFS too.
+            _write_durably(partial, [content])
+            # Unlike a rename, a link never replaces a file, and it is atomic on NFS too.
             target.hardlink_to(partial)
         except FileExistsError:
             return False
@@ -57,16 +59,32 @@ class Folder(Objects):
             files.remove(partial)
         return True
 
-    def sizes(self, folder: str) -> dict[str, int]:
-        found = [
-            path
-            for path in files.walk(self.root / folder)
-            if not path.name.startswith(".") and path.is_file()
-        ]
-        return {path.relative_to(self.root).as_posix(): path.stat().st_size for path in found}
+    def list_objects(self, folder: str) -> list[StoredObject]:
+        """List the files below a folder, but for the partial ones."""
+        found = []
+        for name in files.names(self.root / folder):
+            file = self.root / folder / name
+            with suppress(FileNotFoundError):
+                status = file.stat()
+                if stat.S_ISREG(status.st_mode) and not file.name.startswith("."):
+                    found.append(StoredObject(f"{folder}/{name}", status.st_size))
+        return found
+
+    def _require_root(self) -> None:
+        if not self.root.is_dir():
+            raise MissingError(
+                f"there is no folder {self.root}", remedy="check the path, and that it is mounted"
+            )
 
 
-def _write(path: Path, chunks: Iterable[bytes]) -> None:
+def _remove_abandoned_files(folder: Path) -> None:
+    for partial in folder.glob(".*.partial"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                partial.unlink()
+
+
+def _write_durably(path: Path, chunks: Iterable[bytes]) -> None:
     with path.open("wb") as file:
         file.writelines(chunks)
         file.flush()

@@ -1,36 +1,59 @@
-"""What a remote records of each bundle. A record is written last and never changed, so publishers need no lock."""
+"""Defines the records that a remote keeps of its bundles.
 
-from typing import Annotated, Literal
+A record is written last and is never changed, so publishers need no lock.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from buildctl.bundle.archive import SUFFIX
 from buildctl.bundle.manifest import Manifest
-from buildctl.core import archives, documents
+from buildctl.core import archives, digests, documents
 from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError
 
 FORMAT = 1
-MAX_RECORD = 4 << 20
+MAX_RECORD_BYTES = 4 << 20
 
-# These come from a remote, and end up in file names and on the terminal.
+# These values come from a remote, and end up in file names and on the terminal.
 Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+~-]{0,63}\Z")]
 Variant = Annotated[str, Meta(pattern=r"^[^/\\\x00-\x1f\x7f-\x9f]{0,200}\Z")]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Size = Annotated[int, Meta(ge=0, le=archives.MAX_BYTES)]
-Kind = Literal["provenance", "sbom", "signature"]
+
+AttachmentKind = Literal["provenance", "sbom", "signature"]
+R = TypeVar("R", bound=Record)
 
 
-class Blob(Record, frozen=True):
-    """Bytes on a remote. A registry finds them by digest, a folder or bucket by path."""
+class DamagedRemoteError(BuildctlError):
+    """The remote answered with something other than what was stored."""
+
+
+@dataclass(frozen=True)
+class Blob:
+    """A blob is a file on a remote. A registry finds it by digest, and other remotes by path."""
 
     path: str
-    sha256: Digest
-    size: Size
+    sha256: str
+    size: int
+
+    @classmethod
+    def of(cls, content: bytes, path: str) -> "Blob":
+        """Describe the content as a blob with this path."""
+        return cls(path, digests.of_bytes(content), len(content))
+
+    @property
+    def name(self) -> str:
+        """Return the last part of the path."""
+        return self.path.rpartition("/")[2]
 
 
-class Entry(Record, frozen=True, kw_only=True):
+class IndexRecord(Record, frozen=True, kw_only=True):
+    """An index record describes one published bundle."""
+
     format: int
     name: Word
     version: Word
@@ -40,46 +63,56 @@ class Entry(Record, frozen=True, kw_only=True):
     arch: Word
     options: dict[Word, str] = {}
     chosen: list[Word] = []
-    """The options that do not have a default value."""
+    """These are the options that do not have their default value."""
     variant: Variant = ""
     sha256: Digest
     size: Size
 
     @property
     def release(self) -> str:
-        return f"{self.version}-r{self.revision}" if self.revision else self.version
+        """Return the version with its revision, such as `1.2-r1`."""
+        if self.revision:
+            return f"{self.version}-r{self.revision}"
+        return self.version
 
     @property
     def title(self) -> str:
-        return "-".join(filter(None, [self.name, self.release, self.platform, self.variant]))
+        """Return the bundle's file name without its suffix."""
+        parts = [self.name, self.release, self.platform, self.variant]
+        return "-".join(filter(None, parts))
 
     @property
     def blob(self) -> Blob:
+        """Return the blob that holds the bundle."""
         return Blob(f"bundles/{self.sha256}/{self.title}{SUFFIX}", self.sha256, self.size)
 
+    @property
+    def has_built_in_platform(self) -> bool:
+        """Tell whether the bundle is for a plain `OS-ARCH`, and not for somebody's board."""
+        return self.platform == f"{self.os}-{self.arch}"
 
-class Pointer(Record, frozen=True):
-    """What a cache keeps under a key."""
+
+class CacheRecord(Record, frozen=True):
+    """A cache record describes the bundle that a shared cache keeps under a key."""
 
     format: int
     sha256: Digest
     size: Size
     warnings: list[str] = []
-    """The audit's. They can name folders of the build machine, so the bundle itself must not hold them."""
+    """The audit's warnings can name folders of the build machine, so no bundle holds them."""
 
     @property
     def blob(self) -> Blob:
+        """Return the blob that holds the bundle."""
         return Blob(f"cache/results/{self.sha256}{SUFFIX}", self.sha256, self.size)
 
 
-class Damaged(BuildctlError):
-    """The remote answered, but with something other than what was stored."""
-
-
-def describe(manifest: Manifest, sha256: str, size: int) -> Entry:
+def describe(manifest: Manifest, sha256: str, size: int) -> IndexRecord:
+    """Return the index record of the bundle that has this manifest, digest and size."""
     step = manifest.build
     defaults = {name: option.default for name, option in step.recipe.options.items()}
-    entry = Entry(
+    chosen = [name for name, value in step.options.items() if value != defaults.get(name)]
+    record = IndexRecord(
         format=FORMAT,
         name=step.recipe.name,
         version=step.recipe.version,
@@ -88,21 +121,21 @@ def describe(manifest: Manifest, sha256: str, size: int) -> Entry:
         os=step.platform.os,
         arch=step.platform.arch,
         options=step.options,
-        chosen=sorted(name for name, value in step.options.items() if value != defaults.get(name)),
+        chosen=sorted(chosen),
         variant=step.variant,
         sha256=sha256,
         size=size,
     )
     try:
-        return msgspec.convert(documents.plain(entry), Entry)
+        # msgspec checks the patterns only when it converts.
+        return msgspec.convert(documents.plain(record), IndexRecord)
     except msgspec.ValidationError as cause:
         raise BuildctlError(
             f"{step.title!r} cannot be a bundle's name: {cause}", remedy="build it again"
         ) from cause
 
 
-def decode(content: bytes | str, place: str) -> Entry:
-    content = content.encode() if isinstance(content, str) else content
-    return documents.decode(
-        content, Entry, newest=FORMAT, name=f"the index record {place}", error=Damaged
-    )
+def decode(content: bytes, kind: type[R], place: str) -> R:
+    """Read a record that was found at this place on a remote."""
+    name = f"the index record {place}"
+    return documents.decode(content, kind, newest=FORMAT, name=name, error=DamagedRemoteError)

@@ -1,22 +1,30 @@
-"""Publish bundles to a folder, a bucket or a registry, and wheels to a package index."""
+"""Publishes bundles to a folder, a bucket or a registry, and wheels to a package index."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from buildctl.bundle import archive, provenance, signing
-from buildctl.bundle.manifest import SBOM, Manifest
-from buildctl.core import archives, digests
+from buildctl.bundle import archive, keys, provenance, signing
+from buildctl.bundle.manifest import Manifest
+from buildctl.core import digests
 from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError, UsageError
-from buildctl.remotes import address, index
-from buildctl.remotes.index import Entry, Kind
+from buildctl.recipe.layout import SBOM
+from buildctl.remotes import index
+from buildctl.remotes.address import Address, parse
+from buildctl.remotes.connect import connect
+from buildctl.remotes.index import AttachmentKind, IndexRecord
 from buildctl.remotes.remote import Remote
 from buildctl.store.context import Context, opened
 
+_COMPANION_SUFFIXES = (provenance.SUFFIX, signing.SUFFIX)
+_INDEX_SCHEMES = ("http", "https")
+_MAX_FILES_SHOWN = 20
+
 
 class Publication(Record, frozen=True):
+    """A publication says where a bundle or a wheel now is."""
+
     recipe: str
     version: str
     platform: str
@@ -24,14 +32,16 @@ class Publication(Record, frozen=True):
     sha256: str
     location: str
     uploaded: bool
-    """False if these bytes were published already."""
+    """This is false if these bytes were published already."""
 
 
 @dataclass(frozen=True)
-class _Parcel:
+class _CheckedBundle:
+    """This is a bundle that has passed every local check, with what is to be attached to it."""
+
     path: Path
-    entry: Entry
-    attestations: dict[Kind, bytes | None]
+    record: IndexRecord
+    attestations: dict[AttachmentKind, bytes | None]
 
 
 def publish(
@@ -44,176 +54,192 @@ def publish(
 ) -> list[Publication]:
     """Check every bundle, then upload each with its provenance, SBOM and signature.
 
-    `key` is a private key to sign with. The same bytes again change nothing, unless the remote has damaged them.
-    Other bytes under a published name are refused.
+    `key` is a private key to sign with. The same bytes again change nothing, unless the remote
+    has damaged them. Other bytes under a published name are refused.
     """
-    given, where = list(dict.fromkeys(map(Path, bundles))), address.parse(to)
-    # `dist/*` also names the files that go along with each bundle anyway.
-    along = {
-        beside
-        for path in given
-        if path.name
-        for beside in (provenance.path_of(path), signing.path_of(path))
-    }
-    paths = [path for path in given if path not in along]
+    paths = _without_companions(bundles)
+    address = parse(to)
     with opened(context) as context:
-        if where.scheme in ("http", "https") or any(path.suffix == ".whl" for path in paths):
+        if address.scheme in _INDEX_SCHEMES or any(map(_is_wheel, paths)):
             if key is not None:
                 raise UsageError(
                     "--key signs bundles, and a package index takes only wheels",
                     remedy="leave it out",
                 )
-            return _publish_wheels(paths, where, allow_restricted, context)
-        remote = address.connect(where)
-        private = None if key is None else signing.private_key(Path(key))
-        parcels = [_prepare(path, private, allow_restricted, context) for path in paths]
-        first = {parcel.entry.title: parcel for parcel in reversed(parcels)}
-        for parcel in parcels:
-            if (twin := first[parcel.entry.title]).entry.sha256 != parcel.entry.sha256:
-                raise UsageError(
-                    f"{twin.path} and {parcel.path} are different builds of {parcel.entry.title}"
-                )
-            _refuse_other(remote, parcel.entry, remote.find(parcel.entry))
-        uploaded = [_send(remote, parcel, private, context) for parcel in parcels]
-        remote.settle()
-        results = []
-        for parcel, sent in zip(parcels, uploaded, strict=True):
-            entry, standing = parcel.entry, remote.find(parcel.entry)
-            if standing is None:
-                raise BuildctlError(
-                    f"{remote.url} did not keep {entry.title}", remedy="publish it again"
-                )
-            _refuse_other(remote, entry, standing)
-            place = remote.location(entry)
-            results.append(
-                Publication(
-                    entry.name,
-                    entry.version,
-                    entry.platform,
-                    parcel.path,
-                    entry.sha256,
-                    place,
-                    sent,
-                )
-            )
-        return results
+            return _publish_wheels(paths, address, allow_restricted, context)
+        remote = connect(to)
+        private_key = None if key is None else keys.read_private(key)
+        checked = [_check(path, private_key, allow_restricted, context) for path in paths]
+        return _publish_bundles(checked, remote, private_key, context)
 
 
-def _prepare(
-    path: Path, key: signing.PrivateKey | None, allow_restricted: bool, context: Context
-) -> _Parcel:
+def _without_companions(given: Sequence[Path | str]) -> list[Path]:
+    """Drop the files that stand beside a bundle that is given, since `dist/*` names them too."""
+    paths = list(dict.fromkeys(map(Path, given)))
+    companions: set[str] = set()
+    for path in paths:
+        companions.update(f"{path}{suffix}" for suffix in _COMPANION_SUFFIXES)
+    return [path for path in paths if str(path) not in companions]
+
+
+def _check(
+    path: Path, key: keys.PrivateKey | None, allow_restricted: bool, context: Context
+) -> _CheckedBundle:
     if path.is_dir():
         raise UsageError(
             f"{path} is a folder", remedy=f"give bundles' files, such as {path}/*{archive.SUFFIX}"
         )
     with context.reporter.task(f"check {path.name}"):
         manifest = archive.verify(path)
-        _refuse_restricted(path, manifest, allow_restricted)
+        if not allow_restricted:
+            _refuse_restricted(path, manifest)
         sha256 = digests.of_file(path)
-        attestations: dict[Kind, bytes | None] = {
+        attestations: dict[AttachmentKind, bytes | None] = {
             "provenance": provenance.beside(path, sha256),
-            "sbom": _sbom(path),
+            "sbom": archive.read_file(path, SBOM, max_bytes=provenance.MAX_DOCUMENT_BYTES),
             "signature": signing.sign(path, sha256, key) if key else signing.beside(path, sha256),
         }
-    return _Parcel(path, index.describe(manifest, sha256, path.stat().st_size), attestations)
+    record = index.describe(manifest, sha256, path.stat().st_size)
+    return _CheckedBundle(path, record, attestations)
 
 
-def _send(
-    remote: Remote, parcel: _Parcel, key: signing.PrivateKey | None, context: Context
+def _publish_bundles(
+    bundles: list[_CheckedBundle], remote: Remote, key: keys.PrivateKey | None, context: Context
+) -> list[Publication]:
+    _refuse_twins(bundles)
+    for bundle in bundles:
+        _check_published(remote, bundle.record)
+    publications = [_upload(remote, bundle, key, context) for bundle in bundles]
+    remote.finish()
+    # Another publisher may have won a name meanwhile.
+    for bundle in bundles:
+        if not _check_published(remote, bundle.record):
+            raise BuildctlError(
+                f"{remote.url} did not keep {bundle.record.title}", remedy="publish it again"
+            )
+    return publications
+
+
+def _upload(
+    remote: Remote, bundle: _CheckedBundle, key: keys.PrivateKey | None, context: Context
+) -> Publication:
+    record = bundle.record
+    with context.reporter.task(f"upload {record.title}", in_bytes=True) as task:
+        was_sent = remote.upload(record.blob, bundle.path, task)
+        is_new = was_sent or remote.find_record(record) is None
+        for kind, content in bundle.attestations.items():
+            if content and not _has_equivalent(remote, record, kind, content, key):
+                remote.attach(record, kind, content)
+        remote.add_record(record)
+    return Publication(
+        recipe=record.name,
+        version=record.version,
+        platform=record.platform,
+        path=bundle.path,
+        sha256=record.sha256,
+        location=remote.location(record),
+        uploaded=is_new,
+    )
+
+
+def _has_equivalent(
+    remote: Remote,
+    record: IndexRecord,
+    kind: AttachmentKind,
+    content: bytes,
+    key: keys.PrivateKey | None,
 ) -> bool:
-    entry = parcel.entry
+    """Tell whether the remote has an attestation that does the job of this one.
 
-    def stands_for(held: bytes, kind: Kind, content: bytes) -> bool:
-        # No two signatures and no two builds' provenance are the same bytes, and one of each is enough.
-        if kind == "signature" and key:
-            return signing.is_by(held, entry.sha256, key.public_key())
-        return (
-            provenance.is_provenance(held, entry.sha256)
-            if kind == "provenance"
-            else held == content
+    No two signatures and no two builds' provenance are the same bytes, and one of each is enough.
+    """
+    attached = remote.attestations(record, kind)
+    if kind == "signature" and key:
+        return any(signing.is_by(held, record.sha256, key.public_key()) for held in attached)
+    if kind == "provenance":
+        return any(provenance.is_provenance(held, record.sha256) for held in attached)
+    return content in attached
+
+
+def _refuse_twins(bundles: list[_CheckedBundle]) -> None:
+    """Refuse two different bundles that have one name."""
+    by_title: dict[str, _CheckedBundle] = {}
+    for bundle in bundles:
+        first = by_title.setdefault(bundle.record.title, bundle)
+        if first.record.sha256 != bundle.record.sha256:
+            raise UsageError(
+                f"{first.path} and {bundle.path} are different builds of {bundle.record.title}"
+            )
+
+
+def _check_published(remote: Remote, record: IndexRecord) -> bool:
+    """Tell whether the remote lists this bundle. Other bytes under its name are an error."""
+    listed = remote.find_record(record)
+    if listed and listed.sha256 != record.sha256:
+        raise BuildctlError(
+            f"{remote.url} has other bytes under the name {record.title}",
+            detail=f"published: sha256 {listed.sha256}\nthis one:  sha256 {record.sha256}",
+            remedy="published bytes never change: give the recipe a new version, "
+            f"or `revision: {record.revision + 1}`",
+        )
+    return listed is not None
+
+
+def _refuse_restricted(path: Path, manifest: Manifest) -> None:
+    if manifest.restricted:
+        raise BuildctlError(
+            f"{path} holds a vendor's files that its licence does not let just anyone pass on",
+            detail="\n".join(manifest.restricted[:_MAX_FILES_SHOWN]),
+            remedy="if your licence allows it for all who can read that remote, "
+            "add --allow-restricted",
         )
 
-    with context.reporter.task(f"upload {entry.title}", in_bytes=True) as task:
-        new = remote.upload(entry.blob, parcel.path, task) or remote.find(entry) is None
-        for kind, content in parcel.attestations.items():
-            if content and not any(
-                stands_for(held, kind, content) for held in remote.attestations(entry, kind)
-            ):
-                remote.attach(entry, kind, content)
-        remote.record(entry)
-    return new
+
+def _is_wheel(path: Path) -> bool:
+    return path.suffix == ".whl"
 
 
 def _publish_wheels(
-    paths: list[Path], where: address.Address, allow_restricted: bool, context: Context
+    paths: list[Path], address: Address, allow_restricted: bool, context: Context
 ) -> list[Publication]:
-    from buildctl.remotes.pypi import PackageIndex, Wheel
+    from buildctl.remotes.pypi import PackageIndex, WheelUpload
 
-    if where.scheme not in ("http", "https") or any(path.suffix != ".whl" for path in paths):
+    if address.scheme not in _INDEX_SCHEMES or not all(map(_is_wheel, paths)):
         raise UsageError(
-            f"not all of these files can go to {where.url}",
-            remedy="wheels go to a package index (https://), and bundles to a folder, s3:// or oci://",
+            f"not all of these files can go to {address.url}",
+            remedy="wheels go to a package index (https://), "
+            "and bundles to a folder, s3:// or oci://",
         )
-    wheels, remote = [Wheel(path) for path in paths], PackageIndex(where)
-    for wheel in wheels:
-        for manifest in _makers_of(wheel.path, wheel.sha256):
-            _refuse_restricted(wheel.path, manifest, allow_restricted)
-    results = []
+    wheels = [WheelUpload(path) for path in paths]
+    if not allow_restricted:
+        for wheel in wheels:
+            for manifest in _bundles_holding(wheel.path, wheel.sha256):
+                _refuse_restricted(wheel.path, manifest)
+
+    package_index = PackageIndex(address)
+    publications = []
     for wheel in wheels:
         with context.reporter.task(f"upload {wheel.path.name}", in_bytes=True) as task:
-            sent = remote.publish(wheel, task)
-        results.append(
-            Publication(
-                wheel.project,
-                wheel.version,
-                wheel.platform,
-                wheel.path,
-                wheel.sha256,
-                remote.url,
-                sent,
-            )
+            was_sent = package_index.publish(wheel, task)
+        publication = Publication(
+            recipe=wheel.project,
+            version=wheel.version,
+            platform=wheel.platform,
+            path=wheel.path,
+            sha256=wheel.sha256,
+            location=package_index.url,
+            uploaded=was_sent,
         )
-    return results
+        publications.append(publication)
+    return publications
 
 
-def _makers_of(wheel: Path, sha256: str) -> list[Manifest]:
-    """A wheel has no manifest, but `build` leaves it beside the bundle that has."""
-    manifests = []
+def _bundles_holding(wheel: Path, sha256: str) -> Iterator[Manifest]:
+    """Yield the manifests of the bundles that hold a wheel, which `build` leaves beside it."""
     for bundle in wheel.parent.glob(f"*{archive.SUFFIX}"):
-        with suppress(BuildctlError):
-            manifests.append(archive.read_manifest(bundle))
-    return [
-        manifest
-        for manifest in manifests
-        if any(file.sha256 == sha256 for file in manifest.files.values())
-    ]
-
-
-def _sbom(bundle: Path) -> bytes | None:
-    with archives.members(bundle) as members:
-        for member in members:
-            if (
-                member.name.partition("/")[2] == SBOM
-                and member.kind == "file"
-                and member.size <= provenance.MAX_BYTES
-            ):
-                return member.open().read()
-    return None
-
-
-def _refuse_restricted(path: Path, manifest: Manifest, allowed: bool) -> None:
-    if manifest.restricted and not allowed:
-        raise BuildctlError(
-            f"{path} holds a vendor's files that its licence does not let just anyone pass on",
-            detail="\n".join(manifest.restricted[:20]),
-            remedy="if your licence allows it for all who can read that remote, add --allow-restricted",
-        )
-
-
-def _refuse_other(remote: Remote, entry: Entry, standing: Entry | None) -> None:
-    if standing and standing.sha256 != entry.sha256:
-        raise BuildctlError(
-            f"{remote.url} has other bytes under the name {entry.title}",
-            detail=f"published: sha256 {standing.sha256}\nthis one:  sha256 {entry.sha256}",
-            remedy=f"published bytes never change: give the recipe a new version, or `revision: {entry.revision + 1}`",
-        )
+        try:
+            manifest = archive.read_manifest(bundle)
+        except BuildctlError:
+            continue
+        if any(file.sha256 == sha256 for file in manifest.files.values()):
+            yield manifest

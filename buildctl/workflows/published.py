@@ -1,21 +1,25 @@
-"""List what a remote has."""
+"""Lists what a remote has."""
 
-from itertools import groupby
 from pathlib import Path
 
 from buildctl.core.documents import Record
-from buildctl.remotes import address, choice
+from buildctl.remotes import selection
+from buildctl.remotes.connect import connect
+from buildctl.remotes.index import IndexRecord
+from buildctl.remotes.remote import Remote
 from buildctl.store.context import Context, opened
 
 
 class Published(Record, frozen=True):
+    """This describes one bundle that a remote has."""
+
     recipe: str
     version: str
     revision: int
     platform: str
     options: dict[str, str]
     variant: str
-    """The options that differ from their defaults, as the bundle's name spells them."""
+    """These are the options that differ from their defaults, as the bundle's name spells them."""
     sha256: str
     size: int
     location: str
@@ -24,22 +28,23 @@ class Published(Record, frozen=True):
 def published(
     url: Path | str, name: str = "", *, context: Context | None = None
 ) -> list[Published]:
-    """Every bundle, or those of one recipe, by name and then oldest first."""
-    remote = address.connect(address.parse(url))
+    """List every bundle, or those of one recipe, by name and then oldest first."""
+    remote = connect(url)
     with opened(context) as context, context.reporter.task(f"list {remote.url}"):
-        entries = sorted(remote.named(name), key=lambda entry: entry.name)
-    return [
-        Published(
-            recipe=entry.name,
-            version=entry.version,
-            revision=entry.revision,
-            platform=entry.platform,
-            options=entry.options,
-            variant=entry.variant,
-            sha256=entry.sha256,
-            size=entry.size,
-            location=remote.location(entry),
-        )
-        for _, group in groupby(entries, lambda entry: entry.name)
-        for entry in choice.oldest_first(list(group))
-    ]
+        records = selection.oldest_first(remote.records(name))
+    records.sort(key=lambda record: record.name)
+    return [_describe(remote, record) for record in records]
+
+
+def _describe(remote: Remote, record: IndexRecord) -> Published:
+    return Published(
+        recipe=record.name,
+        version=record.version,
+        revision=record.revision,
+        platform=record.platform,
+        options=record.options,
+        variant=record.variant,
+        sha256=record.sha256,
+        size=record.size,
+        location=remote.location(record),
+    )

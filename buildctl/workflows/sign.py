@@ -1,9 +1,9 @@
-"""Sign bundles."""
+"""Signs bundles."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from buildctl.bundle import archive, signing
+from buildctl.bundle import archive, keys, signing
 from buildctl.core import digests, files
 from buildctl.core.documents import Record
 from buildctl.core.errors import UsageError
@@ -11,6 +11,8 @@ from buildctl.store.context import Context, opened
 
 
 class Signed(Record, frozen=True):
+    """This is a bundle that was signed, with the path of its signature."""
+
     path: Path
     sha256: str
     signature: Path
@@ -19,16 +21,17 @@ class Signed(Record, frozen=True):
 def sign(
     bundles: Sequence[Path | str], *, key: Path | str, context: Context | None = None
 ) -> list[Signed]:
-    """Check each bundle, and write beside it a signature of its provenance, made with the private key."""
-    private = signing.private_key(Path(key))
-    signed = []
+    """Check each bundle, and write beside it a signature made with the private key."""
+    private_key = keys.read_private(key)
     with opened(context) as context:
-        for path in map(Path, bundles):
-            if path.is_dir():
-                raise UsageError(f"{path} is a folder", remedy="give a bundle's .tar.zst file")
-            with context.reporter.task(f"sign {path.name}"):
-                archive.verify(path)
-                sha256 = digests.of_file(path)
-                files.write(signing.path_of(path), signing.sign(path, sha256, private))
-            signed.append(Signed(path, sha256, signing.path_of(path)))
-    return signed
+        return [_sign_one(Path(bundle), private_key, context) for bundle in bundles]
+
+
+def _sign_one(bundle: Path, key: keys.PrivateKey, context: Context) -> Signed:
+    if bundle.is_dir():
+        raise UsageError(f"{bundle} is a folder", remedy="give a bundle's .tar.zst file")
+    with context.reporter.task(f"sign {bundle.name}"):
+        archive.verify(bundle)
+        sha256 = digests.of_file(bundle)
+        files.write(signing.path_of(bundle), signing.sign(bundle, sha256, key))
+    return Signed(bundle, sha256, signing.path_of(bundle))

@@ -1,8 +1,10 @@
-"""Check a bundle against its manifest, its provenance and, given a key, its signature."""
+"""Checks a bundle against its manifest, and checks the files that stand beside it."""
 
 from pathlib import Path
 
-from buildctl.bundle import archive, provenance, signing
+from msgspec.structs import replace
+
+from buildctl.bundle import archive, keys, provenance, signing
 from buildctl.core import digests
 from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError, UsageError
@@ -10,59 +12,64 @@ from buildctl.store.context import Context, opened
 
 
 class Verified(Record, frozen=True, omit_defaults=False):
+    """This says what was checked of a bundle that passed."""
+
     recipe: str
     version: str
     platform: str
     path: Path
-    sha256: str
-    """Empty for an unpacked bundle."""
     files: int
-    provenance: bool
-    signer: str
-    """The fingerprint of the key that was given."""
+    sha256: str = ""
+    """This is empty for an unpacked bundle."""
+    provenance: bool = False
+    signer: str = ""
+    """This is the fingerprint of the key that was given."""
 
 
 def verify(
     bundle: Path | str, *, key: Path | str | None = None, context: Context | None = None
 ) -> Verified:
-    """Raise an error unless the bundle is as it was built and, with `key`, was signed with that public key's pair."""
+    """Raise an error unless the bundle is as it was built.
+
+    With a public `key`, the bundle must also have been signed with that key's private half.
+    """
     path = Path(bundle)
-    public = None if key is None else signing.public_key(Path(key))
-    if public and path.is_dir():
+    public_key = None if key is None else keys.read_public(key)
+    if public_key and path.is_dir():
         raise UsageError(
             f"{path} is a folder, and a signature is of the archive",
             remedy="give the .tar.zst file",
         )
     with opened(context) as context, context.reporter.task(f"check {path.name}"):
         manifest = archive.verify(path)
-        sha256 = "" if path.is_dir() else digests.of_file(path)
-        statement = provenance.beside(path, sha256) if sha256 else None
-        if public:
-            _check_signature(path, sha256, public, statement)
-    signer = signing.fingerprint(public) if public else ""
-    return Verified(
-        manifest.name,
-        manifest.version,
-        manifest.platform,
-        path,
-        sha256,
-        len(manifest.files),
-        bool(statement),
-        signer,
-    )
+        verified = Verified(
+            manifest.name, manifest.version, manifest.platform, path, len(manifest.files)
+        )
+        if path.is_dir():
+            return verified
+        sha256 = digests.of_file(path)
+        statement = provenance.beside(path, sha256)
+        signer = ""
+        if public_key:
+            _check_signature(path, sha256, public_key, statement)
+            signer = keys.fingerprint(public_key)
+        return replace(verified, sha256=sha256, provenance=bool(statement), signer=signer)
 
 
 def _check_signature(
-    bundle: Path, sha256: str, key: signing.PublicKey, statement: bytes | None
+    bundle: Path, sha256: str, key: keys.PublicKey, statement: bytes | None
 ) -> None:
+    signature_path = signing.path_of(bundle)
     signature = signing.beside(bundle, sha256)
     if signature is None:
         raise BuildctlError(
-            f"{bundle} is not signed: there is no {signing.path_of(bundle).name} beside it",
+            f"{bundle} is not signed: there is no {signature_path.name} beside it",
             remedy="get that file from its publisher, or sign it with `buildctl sign`",
         )
-    if statement not in (signing.check(signature, sha256, key, str(signing.path_of(bundle))), None):
+    signed_statement = signing.check(signature, sha256, key, str(signature_path))
+    if statement is not None and statement != signed_statement:
         raise BuildctlError(
             f"{provenance.path_of(bundle)} is not the one that was signed",
-            remedy="if you have built the bundle again since, sign it again; if not, pull it again with --key",
+            remedy="if you have built the bundle again since, sign it again; "
+            "if not, pull it again with --key",
         )

@@ -7,7 +7,7 @@ from buildctl.bundle import archive, provenance
 from buildctl.core import digests
 from buildctl.core.errors import BuildctlError
 from buildctl.recipe.model import Source
-from buildctl.recipe.step import CondaPackage, Local
+from buildctl.recipe.step import CondaPackage, LocalInput
 from buildctl.workflows.verify import verify
 from tests import support
 
@@ -29,7 +29,7 @@ def statement(bundle, sha256):
     manifest, gcc = archive.read_manifest(bundle), [CondaPackage("linux-64/gcc.conda", "5" * 64, 1)]
     step = replace(
         manifest.build,
-        local={"sources.mine": Local("folder", "4" * 64)},
+        local={"sources.mine": LocalInput("folder", "4" * 64)},
         conda={"a": gcc, "b": gcc},
     )
     return provenance.statement(

@@ -112,12 +112,12 @@ def test_no_flipped_bit_in_the_archive_passes(bundle, keys):
 
 
 def test_an_encrypted_key(bundle, tmp_path, monkeypatch):
-    monkeypatch.setenv(signing.PASSWORD, "sésame")
+    monkeypatch.setenv("BUILDCTL_KEY_PASSWORD", "sésame")
     keys = keygen(tmp_path / "locked")
     sign([bundle], key=keys.private)
     verify(bundle, key=keys.public)
     for password, message in (("", "is encrypted"), ("wrong", "does not open")):
-        monkeypatch.setenv(signing.PASSWORD, password)
+        monkeypatch.setenv("BUILDCTL_KEY_PASSWORD", password)
         with pytest.raises(MissingError, match=message):
             sign([bundle], key=keys.private)
 

@@ -97,3 +97,15 @@ def test_a_damaged_bundle_never_verifies_as_another(bundle, data):
         assert archive.verify(damaged) == archive.read_manifest(bundle)
     except BuildctlError as error:
         assert error.remedy
+
+
+@pytest.mark.parametrize(
+    ("others", "prefix"), [([], ""), ([member("README")], "top/")], ids=["one top", "two tops"]
+)
+def test_only_what_matches_is_unpacked(tmp_path, others, prefix):
+    link = member("top/lib/same.so", tarfile.LNKTYPE, "top/doc/first")
+    path = tar(tmp_path / "a.tgz", member("top/doc/first"), member("top/lib/a/b.so"), link, *others)
+    archives.unpack_top(path, tmp_path / "some", [f"{prefix}lib/*"])
+    assert files.names(tmp_path / "some") == [f"{prefix}lib/a/b.so", f"{prefix}lib/same.so"]
+    archives.unpack_top(path, tmp_path / "none", ["absent"])
+    assert not list((tmp_path / "none").iterdir())

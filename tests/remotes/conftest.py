@@ -10,7 +10,7 @@ import pytest
 from buildctl.bundle import provenance
 from buildctl.bundle.archive import read_manifest
 from buildctl.core import digests, http
-from buildctl.remotes import oci
+from buildctl.remotes.oci import repository
 from buildctl.workflows.keygen import keygen
 from tests import support
 from tests.remotes import services
@@ -31,7 +31,7 @@ def environment(monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{services.free_ports()[0]}")
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
     monkeypatch.setenv("BUILDCTL_HOME", str(tmp_path / "store"))
-    monkeypatch.setattr(oci, "_SETTLE", 0)
+    monkeypatch.setattr(repository, "MIN_RACE_SECONDS", 0)
     monkeypatch.setattr(
         http, "time", SimpleNamespace(sleep=lambda seconds: time.sleep(seconds / 100))
     )

@@ -1,14 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from buildctl.bundle.archive import read_manifest
 from buildctl.core import digests
 from buildctl.core.events import Reporter
 from buildctl.remotes import cache as caches
-from buildctl.remotes.cache import Cache
+from buildctl.remotes.cache import CacheSettings, SharedCache
 from buildctl.store.context import Context
 from buildctl.workflows.published import published
 
@@ -25,12 +23,16 @@ def context():
     return Context(reporter=Warnings())
 
 
+def open_cache(url, context, **settings):
+    return SharedCache(context, CacheSettings(url, **settings))
+
+
 def put(cache, bundle, key=KEY):
-    return cache.put(key, bundle, read_manifest(bundle))
+    return cache.put(key, bundle, digests.of_file(bundle))
 
 
 def test_threads_share_results_that_are_not_listed_as_published(direct, make, context, tmp_path):
-    cache = Cache(direct.url, context)
+    cache = open_cache(direct.url, context)
 
     def miss_then_hit(text):
         key, bundle = text * 64, make(text)
@@ -46,7 +48,7 @@ def test_threads_share_results_that_are_not_listed_as_published(direct, make, co
 
 
 def test_a_damaged_entry_is_a_miss_and_the_next_put_repairs_it(direct, make, context, out):
-    cache, bundle = Cache(direct.url, context), make()
+    cache, bundle = open_cache(direct.url, context), make()
     put(cache, bundle)
     direct.damage(f"cache/results/{digests.of_file(bundle)}.tar.zst", digests.of_file(bundle))
     assert not cache.get(KEY, out) and not cache.get(KEY, out) and not out.exists()
@@ -61,7 +63,7 @@ def test_a_damaged_entry_is_a_miss_and_the_next_put_repairs_it(direct, make, con
     "content", ["", "[]", '{"format": 2}', '{"format": 1, "sha256": "../..", "size": 1}']
 )
 def test_a_damaged_key_is_repaired(direct, make, context, out, content):
-    cache, bundle = Cache(direct.url, context), make()
+    cache, bundle = open_cache(direct.url, context), make()
     put(cache, bundle)
     Path(direct.url, f"cache/keys/{KEY}.json").write_text(content)
     assert not cache.get(KEY, out)
@@ -74,9 +76,9 @@ def test_a_damaged_key_is_repaired(direct, make, context, out, content):
 def test_an_unreachable_cache_is_warned_of_once_and_left_alone(
     place, make, context, out, kind, monkeypatch
 ):
-    monkeypatch.setattr(caches, "PATIENCE", replace(caches.PATIENCE, silence=0.3))
+    monkeypatch.setattr(caches, "READ_TIMEOUT", 0.3)
     place.proxy.fault(kind, "*", times=100)
-    cache = Cache(place.url, context)
+    cache = open_cache(place.url, context)
     for _ in range(3):
         assert not cache.get(KEY, out)
         assert not put(cache, make())
@@ -87,9 +89,9 @@ def test_an_unreachable_cache_is_warned_of_once_and_left_alone(
 
 @pytest.mark.parametrize("direct", ["s3"], indirect=True)
 def test_keys_that_cannot_write_still_read(direct, make, context, out, monkeypatch):
-    put(Cache(direct.url, context), make())
+    put(open_cache(direct.url, context), make())
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "reader")
-    cache = Cache(direct.url, context)
+    cache = open_cache(direct.url, context)
     put(cache, make("other"), "cd" * 32)
     assert cache.get(KEY, out)
     assert "403" in context.reporter[0]
@@ -97,7 +99,7 @@ def test_keys_that_cannot_write_still_read(direct, make, context, out, monkeypat
 
 def test_a_folder_that_cannot_be_made_is_only_a_warning(make, context, out):
     bundle = make()
-    cache = Cache(str(bundle / "cache"), context)
+    cache = open_cache(str(bundle / "cache"), context)
     put(cache, bundle)
     assert not cache.get(KEY, out)
     assert len(context.reporter) == 1
@@ -106,15 +108,15 @@ def test_a_folder_that_cannot_be_made_is_only_a_warning(make, context, out):
 @folder_only
 def test_read_only_and_restricted_put_nothing(direct, make, context, out):
     vendor = make(restricted=["bin/tool"])
-    put(Cache(direct.url, context, read_only=True), make())
-    put(Cache(direct.url, context), vendor)
+    put(open_cache(direct.url, context, read_only=True), make())
+    put(open_cache(direct.url, context), vendor)
     assert not Path(direct.url).exists()
-    put(Cache(direct.url, context, allow_restricted=True), vendor)
-    assert Cache(direct.url, context, read_only=True).get(KEY, out)
+    put(open_cache(direct.url, context, allow_restricted=True), vendor)
+    assert open_cache(direct.url, context, read_only=True).get(KEY, out)
 
 
 @pytest.mark.parametrize("direct", ["oci"], indirect=True)
 def test_offline_asks_no_server(place, make, context, out):
-    cache = Cache(place.url, Context(context.store, offline=True))
+    cache = open_cache(place.url, Context(context.store, offline=True))
     put(cache, make())
     assert not cache.get(KEY, out) and place.proxy.requests == []

@@ -10,8 +10,8 @@ import pytest
 
 from buildctl.core import digests
 from buildctl.core.errors import MissingError, UsageError
-from buildctl.remotes import address
-from buildctl.remotes.remote import Patience
+from buildctl.remotes import transfer
+from buildctl.remotes.connect import connect
 from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
 from buildctl.workflows.pull import pull
@@ -24,7 +24,9 @@ LAST_WRITE = {"s3": "/index/", "oci": "manifests/sample-1.0-linux"}
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(
-        address, "Patience", lambda: Patience(attempts=3, connect=2, silence=2, upload_silence=2)
+        transfer,
+        "DEFAULT_POLICY",
+        transfer.RetryPolicy(attempts=3, connect_timeout=2, read_timeout=2, upload_timeout=2),
     )
 
 
@@ -95,9 +97,7 @@ def test_publishing_again_writes_a_platform_index_that_was_lost(place, make):
         publish([bundle], to=place.url)
     fault.times = 0
     publish([bundle], to=place.url)
-    assert json.loads(address.connect(address.parse(place.url)).registry.manifest("sample-1.0"))[
-        "manifests"
-    ]
+    assert json.loads(connect(place.url).client.get_manifest("sample-1.0"))["manifests"]
 
 
 @pytest.mark.parametrize("direct", ["folder"], indirect=True)

@@ -15,7 +15,9 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from buildctl.core import process
 from buildctl.core.errors import BuildctlError, MissingError
-from buildctl.remotes import address, login
+from buildctl.remotes import address, transfer
+from buildctl.remotes.connect import connect
+from buildctl.remotes.oci import auth, credentials
 from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
 from buildctl.workflows.pull import pull
@@ -120,10 +122,10 @@ def test_stored_credentials_and_helpers(registry, tmp_path, monkeypatch):
         docker_config(tmp_path, **settings)
         assert published(url) == []
     with pytest.raises(MissingError, match="docker-credential-broken gave no credentials") as error:
-        login.stored("elsewhere")
+        credentials.docker_login("elsewhere")
     assert PASSWORD not in str(error.value)
     docker_config(tmp_path, credsStore="vault")
-    assert login.stored("elsewhere") is None
+    assert credentials.docker_login("elsewhere") is None
 
 
 def token_service(folder):
@@ -177,13 +179,13 @@ def token_service(folder):
 
 def test_bearer_tokens_on_a_real_registry(make, tmp_path, out):
     with token_service(tmp_path) as realm:
-        auth = {
+        settings = {
             "realm": realm,
             "service": "bundles",
             "issuer": "tests",
             "rootcertbundle": str(tmp_path / "root.pem"),
         }
-        with services.registry(tmp_path, {"token": auth}) as host:
+        with services.registry(tmp_path, {"token": settings}) as host:
             with pytest.raises(MissingError, match="wants credentials"):
                 publish([make()], to=f"oci://{host}/team")
             with pytest.raises(MissingError, match="refused the credentials"):
@@ -209,16 +211,16 @@ def test_pages_are_followed_and_credentials_stay_with_the_registry():
             self.wfile.write(json.dumps({"tags": ["one" if first else "two", "../three"]}).encode())
 
     with support.serving(Handler) as url, support.serving(Handler) as other:
-        remote = address.connect(
-            address.parse(url.replace("http://", f"oci://{USER}:{PASSWORD}@") + "/team")
-        )
-        assert remote.registry.tags() == ["one", "two"]
+        remote = connect(url.replace("http://", f"oci://{USER}:{PASSWORD}@") + "/team")
+        assert remote.client.tags() == ["one", "two"]
     assert seen == [(True, None), (True, f"Basic {BASIC}"), (False, None)]
 
 
 def test_an_https_registry_cannot_have_the_password_sent_in_the_clear():
-    sign_in = login.SignIn(
-        address.parse("oci+https://me:secret@127.0.0.1/team"), "https://127.0.0.1", (1, 1)
+    sign_in = auth.RegistryAuth(
+        address.parse("oci+https://me:secret@127.0.0.1/team"),
+        "https://127.0.0.1",
+        transfer.DEFAULT_POLICY,
     )
     with pytest.raises(BuildctlError, match="unencrypted"):
         sign_in.answer(f'Bearer realm="http://127.0.0.1:{services.free_ports()[0]}/token"')

@@ -8,7 +8,9 @@ import pytest
 from buildctl.bundle import provenance, signing
 from buildctl.core import digests
 from buildctl.core.errors import BuildctlError, UsageError
-from buildctl.remotes import address, index, oci
+from buildctl.remotes import index
+from buildctl.remotes.connect import connect
+from buildctl.remotes.oci import repository
 from buildctl.workflows.keygen import keygen
 from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
@@ -113,7 +115,7 @@ def test_a_bit_flipped_in_storage_is_never_handed_out(direct, make, out):
 
 def race(monkeypatch, *calls):
     """Each call's result or error."""
-    monkeypatch.setattr(oci, "_SETTLE", 1.0)
+    monkeypatch.setattr(repository, "MIN_RACE_SECONDS", 1.0)
     with ThreadPoolExecutor(len(calls)) as pool:
         futures = [pool.submit(publish, [bundle], **arguments) for bundle, arguments in calls]
     return [future.exception() or future.result()[0] for future in futures]
@@ -126,7 +128,7 @@ def test_four_publishers_of_one_version_lose_nothing(direct, make, monkeypatch, 
         result.sha256 for result in results
     ]
     if direct.kind == "oci":
-        listed = address.connect(address.parse(direct.url)).registry.manifest("sample-1.0")
+        listed = connect(direct.url).client.get_manifest("sample-1.0")
         assert len(json.loads(listed)["manifests"]) == 4
 
 

@@ -7,8 +7,9 @@ import pytest
 
 from buildctl.core import digests
 from buildctl.core.errors import BuildctlError, UsageError
-from buildctl.remotes import address, choice
-from buildctl.remotes.index import Entry
+from buildctl.remotes import selection
+from buildctl.remotes.connect import connect
+from buildctl.remotes.index import IndexRecord
 from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
 from buildctl.workflows.pull import pull
@@ -20,7 +21,7 @@ SAMPLE = support.ROOT / "tests/remotes/format-1"
 def entry(version, platform="linux-aarch64", revision=0, **options):
     system, _, arch = platform.partition("-") if "-" in platform else ("linux", "", "aarch64")
     variant = "-".join(f"{name}_{value}" for name, value in options.items())
-    return Entry(
+    return IndexRecord(
         format=1, name="a", version=version, revision=revision, platform=platform, os=system, arch=arch,
         options={"logging": "false"} | options, chosen=list(options), variant=variant,
         sha256=digests.of_data([version, platform, revision, options]), size=1,
@@ -54,7 +55,7 @@ ENTRIES = [
     ],
 )
 def test_choice(wish, title):
-    assert choice.choose(ENTRIES, choice.Wish(**wish), "URL").title == title
+    assert selection.choose(ENTRIES, selection.BundleQuery(**wish), "URL").title == title
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_choice(wish, title):
 )
 def test_nothing_is_guessed(wish, message):
     with pytest.raises(UsageError, match=message):
-        choice.choose(ENTRIES, choice.Wish(**wish), "URL")
+        selection.choose(ENTRIES, selection.BundleQuery(**wish), "URL")
 
 
 def test_several_platforms_a_digest_and_a_misspelt_name(make, tmp_path, out):
@@ -150,5 +151,5 @@ def test_a_damaged_provenance_is_refused_and_repaired(make, tmp_path, out):
 )
 def test_a_wrong_url_is_a_usage_error(url):
     with pytest.raises(UsageError) as error:
-        address.connect(address.parse(url))
+        connect(url)
     assert "secret" not in str(error.value)

@@ -83,7 +83,7 @@ def test_an_earlier_result_is_uploaded_once_and_then_nothing_is_asked(cli, cache
     shutil.rmtree(cache)
     for each in (cli, second):
         done = each("build", "./lib", *ARM, "--cache", cache, env={"PYTHONPROFILEIMPORTTIME": "1"})
-        assert "buildctl.remotes" not in done.stderr and not cache.exists()
+        assert "buildctl.remotes.remote" not in done.stderr and not cache.exists()
 
 
 def test_read_only_reads_and_writes_nothing(cli, cache, machine):

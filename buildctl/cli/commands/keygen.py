@@ -1,3 +1,5 @@
+"""Defines the command `buildctl keygen`."""
+
 from typing import Annotated
 
 import typer

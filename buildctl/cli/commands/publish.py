@@ -1,3 +1,5 @@
+"""Defines the command `buildctl publish`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +39,6 @@ def command(
         output.print_json({"bundles": results})
         return
     for result in results:
-        print(
-            f"{result.path.name}: {'published' if result.uploaded else 'these bytes were published already'}"
-        )
+        outcome = "published" if result.uploaded else "these bytes were published already"
+        print(f"{result.path.name}: {outcome}")
         output.print_table([("  at", result.location), ("  sha256", result.sha256)])

@@ -1,3 +1,5 @@
+"""Defines the command `buildctl published`."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""Defines the command `buildctl sign`."""
+
 from pathlib import Path
 from typing import Annotated
 

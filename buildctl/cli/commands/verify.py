@@ -1,3 +1,5 @@
+"""Defines the command `buildctl verify`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,0 +1,1 @@
+"""This package keeps a remote in a repository of an OCI registry."""
