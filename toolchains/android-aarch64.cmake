@@ -1,7 +1,8 @@
 # The NDK's own toolchain file, set up for 64-bit Arm and 16 KB pages. By hand:
 #   cmake --toolchain android-aarch64.cmake -DANDROID_NDK=FOLDER -DANDROID_PLATFORM=android-26 ...
 include_guard()
-# A try_compile of a whole project, as check_ipo_supported makes, is handed no variables but those of the environment.
+# A try_compile of a whole project, as check_ipo_supported makes, is handed no variables but those
+# of the environment.
 foreach(_name IN ITEMS ANDROID_NDK ANDROID_PLATFORM)
   if(NOT ${_name})
     set(${_name} "$ENV{${_name}}")
@@ -16,7 +17,8 @@ set(ANDROID_ABI arm64-v8a)
 set(ANDROID_SUPPORT_FLEXIBLE_PAGE_SIZES ON)
 file(STRINGS "${ANDROID_NDK}/source.properties" _r26 REGEX "^Pkg\\.Revision *= *26\\.")
 if(NOT ANDROID_STL)
-  # Libraries that pass C++ objects to each other must share one runtime, but r26's is aligned for 4 KB pages only.
+  # Libraries that pass C++ objects to each other must share one runtime, but r26's is aligned for
+  # 4 KB pages only.
   if(_r26)
     set(ANDROID_STL c++_static)
   else()
@@ -35,8 +37,8 @@ foreach(_flags IN ITEMS CMAKE_C_FLAGS CMAKE_CXX_FLAGS CMAKE_ASM_FLAGS)
   string(APPEND ${_flags}_DEBUG " -g")
 endforeach()
 
-# It also sets the flags themselves, which makes CMake ignore the *_INIT variables, where conan and any toolchain
-# file that includes this one put theirs.
+# It also sets the flags themselves, which makes CMake ignore the *_INIT variables, where conan
+# and any toolchain file that includes this one put theirs.
 foreach(_flags IN ITEMS C CXX ASM EXE_LINKER SHARED_LINKER MODULE_LINKER)
   set(_flags CMAKE_${_flags}_FLAGS)
   string(PREPEND ${_flags}_INIT "${${_flags}} ")

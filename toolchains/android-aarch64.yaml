@@ -36,11 +36,11 @@ libraries-since:
   libnativehelper.so: 31
 toolchain:
   file: android-aarch64.cmake
-  sdks: {ndk: ">=26,<30"}
+  sdks: {ndk: ">=26"}
   defines:
     ANDROID_NDK: $(sdks.ndk)
     ANDROID_PLATFORM: android-$(api)
   runtime: [$(sdks.ndk)/toolchains/llvm/prebuilt/*/sysroot/usr/lib/aarch64-linux-android]
   runtime-license: Apache-2.0 WITH LLVM-exception
-  # The clang of r26, the oldest NDK accepted. Packages of different NDKs are told apart by the NDK's digest.
+  # This is the clang of r26, the oldest NDK accepted. The NDK's digest tells packages apart.
   conan: {compiler: clang, compiler.version: 17, compiler.libcxx: c++_shared, compiler.cppstd: 17}

@@ -1,7 +1,8 @@
 # Never built from upstream's source, only from a stand-in: see docs/recipes.md.
-# Options, targets and paths were checked against upstream's CMakeLists.txt, third-party/CMakeLists.txt and
-# tools/cmake/ as they were about 1.0, not at this commit. The commit and torch's version are those that the 1.6.0 wheel
-# records, and that wheel's code generator starts with the three Python packages below alone.
+# Options, targets and paths were checked against upstream's CMakeLists.txt, third-party/ and
+# tools/cmake/ as they were about 1.0, and the search for torch against a later Utils.cmake; none
+# at this commit. The commit and torch's version are those that the 1.6.0 wheel records, and that
+# wheel's code generator starts with torchgen and the two Python packages below alone.
 schema: 1
 name: executorch-source
 version: 1.6.0
@@ -10,7 +11,9 @@ license: BSD-3-Clause
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
 
 options:
-  profiling: {default: true, help: "Compile the event tracer in, so that the runner can write an ETDump."}
+  profiling:
+    default: true
+    help: Compile the event tracer in, so that the runner can write an ETDump.
 
 sources:
   executorch:
@@ -18,17 +21,6 @@ sources:
     commit: 4776f71b6f0daa5dfc7d758d5836fc1cc0d40154
     # Upstream refuses to configure in a folder of any other name.
     folder: executorch
-    submodules:
-      - backends/xnnpack/third-party/FP16
-      - backends/xnnpack/third-party/FXdiv
-      - backends/xnnpack/third-party/XNNPACK
-      - backends/xnnpack/third-party/cpuinfo
-      - backends/xnnpack/third-party/pthreadpool
-      - kernels/optimized/third-party/eigen
-      - third-party/flatbuffers
-      - third-party/flatcc
-      - third-party/gflags
-      - third-party/json
     version: $(version)
     license: BSD-3-Clause
     contains:
@@ -38,13 +30,24 @@ sources:
       FP16: MIT
       FXdiv: MIT
       Eigen: MPL-2.0
+      pocketfft: BSD-3-Clause
       flatbuffers: Apache-2.0
       flatcc: Apache-2.0
       gflags: BSD-3-Clause
+  # The build uses torch's code generator and headers, and none of its machine code.
+  torch:
+    pypi: torch
+    file: torch-2.15.0-cp311-cp311-manylinux_2_28_x86_64.whl
+    sha256: 48c2d861134c0b5697c7602cb5ffa68f62a2989fdcd1717e593356f67996ca1e
+    only: [torchgen/*, torch/__init__.py, torch/include/*, torch-*.dist-info/licenses/LICENSE]
+    version: 2.15.0
+    license: BSD-3-Clause
 
-# Of torch, the build uses only the torchgen package and some headers.
 packages:
-  pypi: [torch==2.15.0, pyyaml==6.0.5, typing-extensions==4.16.0]
+  pypi: [pyyaml==6.0.5, typing-extensions==4.16.0]
+
+environment:
+  PYTHONPATH: $(sources.torch)
 
 cmake:
   install: true
@@ -72,8 +75,12 @@ bundle:
   lib: $(install)/lib
 
 checks:
-  files: [lib/libexecutorch.a, lib/libxnnpack_backend.a, include/executorch/runtime/executor/program.h]
-  # With gcc the runner is stripped, so only the name that the backend registers shows that the linker kept it.
+  files:
+    - lib/libexecutorch.a
+    - lib/libxnnpack_backend.a
+    - include/executorch/runtime/executor/program.h
+  # With gcc the runner is stripped, so only the name that the backend registers shows that the
+  # linker kept it.
   strings:
     bin/executor_runner: [XnnpackBackend]
 
@@ -105,6 +112,7 @@ when:
         bin/executor_runner: [ETDump written to file]
     profile:
       kind: etdump
+      backends: [XnnpackBackend]
       run:
         - bin/executor_runner
         - --model_path=$(model)

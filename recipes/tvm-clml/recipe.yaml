@@ -1,8 +1,10 @@
 # Never built with the real SDK, only with stand-ins: see docs/clml.md.
-# Options, targets and SDK paths were checked against cmake/modules/contrib/CLML.cmake, cmake/modules/OpenCL.cmake and
-# apps/cpp_rpc of TVM 0.25.dev0, which configures with them, and against cmake/utils and the CLML sources in the
-# 0.27.0.post1 wheel.
-# After 0.27, upstream renames these options (TVM_USE_CLML); such a checkout fails on the unused defines.
+# Options, targets and SDK paths were checked against CLML.cmake, OpenCL.cmake and apps/cpp_rpc of
+# TVM 0.25.dev0, which configures with them; against cmake/utils and the CLML sources in the
+# 0.27.0.post1 wheel; and against a later CLML.cmake and apps/cpp_rpc, whose tvm_rpc links the
+# libraries that the runtime has since been split into.
+# After 0.27, upstream renames these options (TVM_USE_CLML); such a checkout fails on the unused
+# defines.
 schema: 1
 name: tvm-clml
 version: 0.27.0.post1
@@ -14,6 +16,7 @@ sources:
   tvm:
     git: https://github.com/apache/tvm.git
     tag: v$(version)
+    # The others are libraries for CUDA, of several hundred megabytes, and headers that the SDK has.
     submodules: [3rdparty/tvm-ffi]
     version: $(version)
     license: Apache-2.0
@@ -21,7 +24,8 @@ sources:
 
 sdks:
   clml: ">=3"
-  # TVM's libraries throw exceptions at each other, so they need the libc++_shared.so that r26 has for 4 KB pages only.
+  # TVM's libraries throw exceptions at each other, so they need libc++_shared.so, which r26 has
+  # for 4 KB pages only.
   ndk: ">=27"
 
 cmake:
@@ -30,7 +34,8 @@ cmake:
     USE_CLML: $(sdks.clml)
     USE_CLML_GRAPH_EXECUTOR: $(sdks.clml)
     USE_OPENCL: $(sdks.clml)
-    # Upstream's own search cannot look outside the NDK, and then links libOpenCL_system.so too, which a phone may lack.
+    # Upstream's own search cannot look outside the NDK, and then links libOpenCL_system.so too,
+    # which a phone may lack.
     EXTERN_CLML_COMPUTE_LIB: $(sdks.clml)/lib64/libOpenCL.so
     USE_CPP_RPC: ON
     USE_RPC: ON
@@ -50,7 +55,8 @@ checks:
   files: [lib/libtvm_runtime.so, lib/libtvm_ffi.so]
   loads:
     lib/libtvm_runtime*.so: [libOpenCL.so]
-  # Without the executor, the CLML module still builds and registers itself, and refuses only when a model runs.
+  # Without the executor, the CLML module still builds and registers itself, and refuses only when
+  # a model runs.
   strings:
     lib/libtvm_runtime*.so: [runtime.clml_runtime_create, clQueryMLInterfaceVersionsQCOM]
   max-size: 50MB

@@ -1,5 +1,6 @@
 # Built for real only from TVM 0.25.dev0, through --source, and for Linux: see docs/recipes.md.
-# After 0.27, upstream renames these options (TVM_USE_RPC); such a checkout fails on the unused defines.
+# After 0.27, upstream renames these options (TVM_USE_RPC); such a checkout fails on the unused
+# defines.
 schema: 1
 name: tvm-runtime
 version: 0.27.0.post1
@@ -8,13 +9,18 @@ license: Apache-2.0
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
 
 options:
-  batch: {default: true, help: "Compile several files at a time, unless the source is a local folder."}
-  opencl: {default: false, help: "Add the OpenCL runtime, which finds the device's driver when a model needs it."}
+  batch:
+    default: true
+    help: Compile several files at a time, unless the source is a local folder.
+  opencl:
+    default: false
+    help: Add the OpenCL runtime, which finds the device's driver when a model needs it.
 
 sources:
   tvm:
     git: https://github.com/apache/tvm.git
     tag: v$(version)
+    # The others are libraries for CUDA, of several hundred megabytes.
     submodules: [3rdparty/tvm-ffi, 3rdparty/OpenCL-Headers]
     version: $(version)
     license: Apache-2.0
@@ -42,7 +48,8 @@ checks:
     bin/tvm_rpc: [libtvm_runtime.so]
   # These register themselves by name when loaded, so nothing else would show that one is missing.
   strings:
-    lib/libtvm_runtime*.so: [rpc.ServerLoop, device_api.cpu, vm.builtin.alloc_storage, relax.VMExecutable]
+    lib/libtvm_runtime*.so:
+      [rpc.ServerLoop, device_api.cpu, vm.builtin.alloc_storage, relax.VMExecutable]
   max-size: 50MB
 
 tests:
@@ -74,5 +81,6 @@ when:
       strings:
         lib/libtvm_runtime*.so: [device_api.opencl]
   - match: {os: android}
-    # TVM's libraries throw exceptions at each other, so they need the libc++_shared.so that r26 has for 4 KB pages only.
+    # TVM's libraries throw exceptions at each other, so they need libc++_shared.so, which r26 has
+    # for 4 KB pages only.
     sdks: {ndk: ">=27"}

@@ -11,11 +11,19 @@ sources:
   project: {path: project, license: Apache-2.0}
   tvm:
     pypi: apache-tvm
+    # Most of the wheel is TVM's compiler, which a device has no use for.
+    only:
+      - tvm/lib/libtvm_runtime.so
+      - tvm/include/*
+      - tvm/LICENSE
+      - tvm/NOTICE
+      - tvm/licenses/LICENSE.builtin_fp16.txt
     version: $(version)
     license: Apache-2.0
     contains: {builtin_fp16: MIT}
   tvm-ffi:
     pypi: apache-tvm-ffi
+    only: [tvm_ffi/lib/libtvm_ffi.so, tvm_ffi/include/*, "*/LICENSE", "*/NOTICE"]
     version: 0.1.16
     license: Apache-2.0
     contains: {dlpack: Apache-2.0, libbacktrace: BSD-3-Clause}

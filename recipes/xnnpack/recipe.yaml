@@ -2,7 +2,7 @@
 schema: 1
 name: xnnpack
 version: 2024.11.08
-description: XNNPACK's static libraries and headers, with a program that checks its results on the device
+description: XNNPACK's static libraries and headers, with a program that checks its results
 license: Apache-2.0 AND BSD-2-Clause AND BSD-3-Clause AND MIT
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
 

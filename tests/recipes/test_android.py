@@ -48,7 +48,7 @@ def android(folder):
     return ".", "--os", "android", "--sdk", f"ndk={folder}"
 
 
-@pytest.mark.parametrize("release", [26, 27, 28, pytest.param(29, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("release", [26, 27, 28, pytest.param(29, marks=pytest.mark.slow), 30])
 def test_every_ndk_gives_16_kb_pages_and_a_cxx_runtime_that_has_them(
     cli, project, tmp_path, release
 ):
@@ -69,9 +69,8 @@ def test_the_ndk_counts_by_content_and_not_by_place(cli, project, tmp_path):
     assert builds.names(first, "lib") == []
 
     moved = (tmp_path / "ndk").rename(tmp_path / "Android Studio ünd so")
-    assert cli.build(".", "--os", "android", env={"ANDROID_NDK_HOME": str(moved)}) == first | {
-        "cached": True
-    }
+    again = cli.build(".", "--os", "android", env={"ANDROID_NDK_HOME": str(moved)})
+    assert again == first | {"cached": True}
     elsewhere = support.Cli(project, support.new_store(tmp_path / "other store"))
     assert elsewhere.build(*android(moved)) == first
 
@@ -79,15 +78,21 @@ def test_the_ndk_counts_by_content_and_not_by_place(cli, project, tmp_path):
     assert b"howdy" in (builds.unpack(cli.build(*android(moved))) / "bin/hello").read_bytes()
 
 
-def test_an_ndk_out_of_range_is_refused_before_compiling(cli, project, tmp_path):
+def test_an_ndk_that_is_too_old_is_refused_before_compiling(cli, project, tmp_path):
     support.write(project, support.HELLO)
     error = cli("build", *android(ndk.make(tmp_path / "ndk", 25)), status=3).stderr
     assert "is version 25.2.9519653" in error
-    assert "wants >=26,<30" in error
+    assert "wants >=26" in error
 
 
 def test_a_platform_of_your_own_sets_the_api_level_and_the_cxx_runtime(cli, project, tmp_path):
-    phone = "schema: 1\nextends: android-aarch64\napi: 30\ntoolchain:\n  defines: {ANDROID_STL: c++_static}"
+    phone = """
+        schema: 1
+        extends: android-aarch64
+        api: 30
+        toolchain:
+          defines: {ANDROID_STL: c++_static}
+    """
     support.write(project, APP | {"toolchains/phone.yaml": phone})
     bundle = cli.build(".", "--platform", "phone", "--sdk", f"ndk={ndk.make(tmp_path / 'ndk')}")
     assert builds.names(bundle, "lib") == ["lib/libcore.so"]
@@ -109,9 +114,8 @@ def test_the_ndk_is_downloaded_once_its_licence_is_accepted(cli, project, tmp_pa
     ndk.make(tmp_path / "packed/android-ndk-r28c")
     archive = shutil.make_archive(tmp_path / "served/ndk", "zip", tmp_path / "packed")
     with support.serving(tmp_path / "served") as address:
-        description = yaml.safe_load((support.ROOT / "toolchains/sdks/ndk.yaml").read_text()) | {
-            "folders": []
-        }
+        description = yaml.safe_load((support.ROOT / "toolchains/sdks/ndk.yaml").read_text())
+        description["folders"] = []
         download = description["downloads"]["x86_64"] | {
             "url": f"{address}/ndk.zip",
             "sha256": digests.of_file(archive),
@@ -128,11 +132,10 @@ def test_the_ndk_is_downloaded_once_its_licence_is_accepted(cli, project, tmp_pa
 @pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["xnnpack", "tvm-runtime"])
 def test_real_sources_compile_for_android_and_pass_the_audit(cli, tmp_path, recipe):
-    sources = (
-        upstream_sources.xnnpack_sources()
-        if recipe == "xnnpack"
-        else {"tvm": upstream_sources.tvm_source()}
-    )
+    if recipe == "xnnpack":
+        sources = upstream_sources.xnnpack_sources()
+    else:
+        sources = {"tvm": upstream_sources.tvm_source()}
     folder = ndk.furnish(ndk.make(tmp_path / "ndk"))
     bundle = cli.build(
         recipe, "--os", "android", "--sdk", f"ndk={folder}", *upstream_sources.arguments(sources)
@@ -202,6 +205,5 @@ def test_conan_dependencies_get_the_same_api_level_pages_and_ndk(cli, project, t
     assert ("lib/libc++_shared.so" in builds.names(bundle, "lib")) == (release > 26)
 
     builds.edit(folder / ndk.INCLUDE / "stdio.h", '"hello"', '"howdy"')
-    assert (
-        b"howdy" in (builds.unpack(cli.build(*android(folder))) / "lib/libgreeting.so").read_bytes()
-    )
+    library = builds.unpack(cli.build(*android(folder))) / "lib/libgreeting.so"
+    assert b"howdy" in library.read_bytes()

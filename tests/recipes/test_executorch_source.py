@@ -1,5 +1,8 @@
-"""executorch-source on a small tree that makes upstream's demands: submodules, its folder's name, a flatcc for the
-build machine that writes into the tree, a download while configuring, and code generation in Python."""
+"""The recipe executorch-source, on a small tree that makes upstream's demands.
+
+Those are submodules, its folder's name, a flatcc for the build machine that writes into the tree,
+a download while configuring, torch's headers, and code generation in Python.
+"""
 
 import re
 import shutil
@@ -13,8 +16,8 @@ from tests.standins import builds, ndk, upstream
 
 
 @pytest.fixture
-def recipe(project, monkeypatch):
-    return builds.with_small_torch("executorch-source", project, monkeypatch)
+def recipe(project):
+    return builds.with_small_torch("executorch-source", project)
 
 
 @pytest.fixture
@@ -26,23 +29,24 @@ def checkout(tmp_path):
 
 def test_from_git_and_offline_after_fetch(cli, recipe, checkout, tmp_path):
     source = checking.read_versioned(recipe)["sources"]["executorch"]
-    unwanted = "backends/vulkan/third-party/volk"
-    commit = upstream.repository(checkout, [*source["submodules"], unwanted], tmp_path / "origins")
+    submodules = [upstream.XNNPACK, "third-party/flatcc", "third-party/pocketfft"]
+    (tmp_path / "origins").mkdir()
+    commit = upstream.repository(checkout, submodules, tmp_path / "origins")
     builds.edit(recipe, source["git"], checkout.as_uri())
     builds.edit(recipe, source["commit"], commit)
-    shutil.rmtree(tmp_path / "origins" / str(len(source["submodules"])))
 
     cli("fetch", "executorch-source", "--arch", "aarch64")
-    for folder in (checkout, tmp_path / "origins", tmp_path / "served", tmp_path / "wheels"):
+    for folder in (checkout, tmp_path / "origins", tmp_path / "served"):
         shutil.rmtree(folder)
     bundle = cli.build(
         "executorch-source", "--arch", "aarch64", "--offline", env={"CC": "false", "CXX": "false"}
     )
 
     printed = cli("run", bundle["path"], "--", "bin/executor_runner").stdout
-    assert (
-        printed == "executor_runner: schema by flatcc, 2 kernels, flatcc\nETDump written to file\n"
-    )
+    assert printed.splitlines() == [
+        "executor_runner: schema by flatcc, 2 kernels, flatcc",
+        "ETDump written to file",
+    ]
     assert "lib/libkleidiai.a" in builds.names(bundle, "lib")
     assert builds.manifest(bundle)["build"]["recipe"]["profile"]["kind"] == "etdump"
 

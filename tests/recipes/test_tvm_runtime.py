@@ -1,7 +1,6 @@
 """The recipe `tvm-runtime`, from real source, with OpenCL on a real driver for the CPU."""
 
 import os
-import shutil
 
 import pytest
 
@@ -25,8 +24,8 @@ def opencl_bundle(tmp_path_factory):
     if "BUILDCTL_TEST_TVM_BUNDLE" in os.environ:
         return os.environ["BUILDCTL_TEST_TVM_BUNDLE"]
     project = tmp_path_factory.mktemp("opencl")
-    recipe = shutil.copytree(support.ROOT / "recipes/tvm-runtime", project / "recipes/tvm-runtime")
-    builds.edit(recipe / "recipe.yaml", "\ncmake:\n", "\ncmake:\n  build-type: None\n")
+    recipe = builds.copy_recipe("tvm-runtime", project)
+    builds.edit(recipe, "\ncmake:\n", "\ncmake:\n  build-type: None\n")
     cli = support.Cli(project, support.SHARED_STORE)
     source = f"--source=tvm={packed(tvm_source())}"
     return cli.build("tvm-runtime", "--arch=x86_64", "-o", "opencl=true", source)["path"]

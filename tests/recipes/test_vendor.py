@@ -1,4 +1,4 @@
-"""executorch-qnn, tvm-clml and ascendc-kernels from YAML to an audited bundle, with stand-ins for the SDKs."""
+"""The vendors' recipes, from YAML to an audited bundle, with stand-ins for the SDKs."""
 
 import os
 import shutil
@@ -25,7 +25,8 @@ def with_ndk(tmp_path_factory):
 
 
 def stored(store):
-    return {path.name for path in store.iterdir() if not path.is_symlink()}
+    """Give the kinds of entries in a store, but for the digests of local files."""
+    return {path.name for path in store.iterdir() if not path.is_symlink()} - {"scans"}
 
 
 class TestWhatIsMissing:
@@ -74,7 +75,7 @@ class TestWhatIsMissing:
 class TestQnn:
     @pytest.fixture
     def arguments(self, project, tmp_path, monkeypatch, with_ndk):
-        builds.with_small_torch("executorch-qnn", project, monkeypatch)
+        builds.with_small_torch("executorch-qnn", project)
         monkeypatch.setenv("QNN_SDK_ROOT", str(vendors.qnn(tmp_path / "qnn")))
         return (
             "executorch-qnn",
@@ -121,12 +122,12 @@ class TestQnn:
         chosen = {}
         for block in recipe["when"]:
             socs = block["match"]["options.soc"]
-            chosen |= dict.fromkeys(
-                [socs] if isinstance(socs, str) else socs, f"V{block['variables']['hexagon']}"
-            )
-        assert chosen == {
-            soc: chips.load("hexagon").family(soc) for soc in recipe["options"]["soc"]["values"]
-        }
+            if isinstance(socs, str):
+                socs = [socs]
+            chosen |= dict.fromkeys(socs, f"V{block['variables']['hexagon']}")
+        hexagon = chips.load("hexagon")
+        assert chosen == {soc: hexagon.family(soc) for soc in recipe["options"]["soc"]["values"]}
+        assert (chosen["QCS6490"], chosen["QCS8550"]) == ("V68", "V73")
 
     def test_the_launcher_sets_both_library_paths(self, tmp_path):
         runner = '#!/bin/sh\nprintf "%s\\n" "$LD_LIBRARY_PATH" "$ADSP_LIBRARY_PATH" "$@"\n'
@@ -175,10 +176,7 @@ class TestClml:
     def test_a_changed_recipe_is_caught(
         self, cli, project, tmp_path, with_ndk, old, new, complaint
     ):
-        recipe = (
-            shutil.copytree(support.ROOT / "recipes/tvm-clml", project / "recipes/tvm-clml")
-            / "recipe.yaml"
-        )
+        recipe = builds.copy_recipe("tvm-clml", project)
         builds.edit(recipe, old, new)
         builds.edit(recipe, "EXTERN_CLML_COMPUTE_LIB: $(sdks.clml)/lib64/libOpenCL.so", "")
         error = cli(
@@ -216,6 +214,17 @@ class TestAscendC:
         own = ("--source", f"kernels={kernels}", "-o", "kernel=add_custom", "-o", f"mode={mode}")
         bundle = cli.build(*ascendc(vendors.cann(tmp_path / "cann")), *own)
         assert builds.names(bundle, "lib") == ["lib/libascendc_kernels.so"]
+
+    def test_only_canns_compiler_gets_the_newest_cxx_headers_of_openeuler(self, cli, tmp_path):
+        headers = {
+            "stdio.h": "",
+            f"c++/9/{HOST}-openEuler-linux/bits/c++config.h": "",
+            f"c++/12/{HOST}-openEuler-linux/bits/c++config.h": "",
+            "c++/12/cstdint": "#error The platform's compiler must use its own headers.\n",
+        }
+        sdk = f"--sdk=system-headers={support.write(tmp_path / 'include', headers)}"
+        bundle = cli.build(*ascendc(vendors.cann(tmp_path / "cann")), sdk)
+        assert builds.names(bundle, "lib") == ["lib/libvllm_ascend_kernels.so"]
 
     @pytest.mark.slow
     def test_vllms_kernels_cannot_be_built_for_the_cpu(self, cli, tmp_path):

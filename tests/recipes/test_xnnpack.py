@@ -1,3 +1,5 @@
+"""The recipe xnnpack, from real source."""
+
 import re
 import shutil
 import subprocess
@@ -6,7 +8,7 @@ import pytest
 
 from buildctl.bundle import archive
 from tests import support
-from tests.recipes.upstream_sources import archived, arguments, xnnpack_sources
+from tests.recipes.upstream_sources import archived, arguments, kleidiai_source, xnnpack_sources
 
 KERNEL = "src/f32-vbinary/gen/f32-vadd-neon-u8.c"
 
@@ -34,6 +36,15 @@ def public_symbols(bundle, folder):
     }
 
 
+def assert_kleidiai_runs(cli, bundle):
+    """Only KleidiAI's kernels take the type QP8, and they need at least the CPU feature dotprod."""
+    input_types = {"cortex-a53": "QD8", "neoverse-n1": "QP8", "neoverse-v1": "QP8"}
+    for cpu, input_type in input_types.items():
+        printed = cli("run", bundle["path"], f"--on=qemu:{cpu}", "--", "bin/xnnpack-check").stdout
+        assert f"F32, {input_type})" in printed
+        assert "all results are right" in printed
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     cli = fresh(tmp_path_factory.mktemp("xnnpack"))
@@ -44,7 +55,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pinned(tmp_path_factory):
-    """With the larger batches of sources that nobody edits."""
+    """The bundle from archives, which get larger batches since nobody edits them."""
     return build(
         fresh(tmp_path_factory.mktemp("pinned")), archived(xnnpack_sources()), "--jobs", "2"
     )
@@ -60,10 +71,20 @@ def test_its_results_are_right_on_old_and_new_cpus(built, pinned):
 
 @pytest.mark.slow
 def test_archives_give_the_same_bytes_with_one_job(pinned, tmp_path):
-    assert (
-        build(fresh(tmp_path), archived(xnnpack_sources()), "--jobs", "1")["sha256"]
-        == pinned["sha256"]
-    )
+    again = build(fresh(tmp_path), archived(xnnpack_sources()), "--jobs", "1")
+    assert again["sha256"] == pinned["sha256"]
+
+
+@pytest.mark.slow
+def test_its_results_are_right_on_x86_64(cli):
+    bundle = cli.build("xnnpack", "--arch=x86_64", *arguments(archived(xnnpack_sources())))
+    assert "1 passed" in cli("test", bundle["path"]).stdout
+
+
+@pytest.mark.slow
+def test_kleidiai_s_kernels_run_where_the_cpu_allows_and_are_right(cli):
+    sources = archived(xnnpack_sources() | {"kleidiai": kleidiai_source()})
+    assert_kleidiai_runs(cli, build(cli, sources, "-o", "kleidiai=true"))
 
 
 @pytest.mark.slow
@@ -100,4 +121,4 @@ def test_an_edited_kernel_gives_the_bytes_of_another_store_with_one_job_and_no_n
 @pytest.mark.upstream
 def test_upstream_s_commits_build_with_kleidiai_and_are_right(cli):
     bundle = cli.build("xnnpack", "--arch", "aarch64", "-o", "kleidiai=true")
-    assert "2 passed" in cli("test", bundle["path"], "--on=qemu", "--on=qemu:neoverse-v1").stdout
+    assert_kleidiai_runs(cli, bundle)

@@ -1,1 +1,1 @@
-"""Stand-ins for what cannot be had from a package registry. They show wiring only; none is the vendor's code."""
+"""Stand-ins for what no package registry has. They show wiring only; none is a vendor's code."""

@@ -1,5 +1,5 @@
-# Has the habits of the NDK's own file that matter to whoever includes it: a 32-bit default, an overwritten list of
-# try_compile variables, and flags that are set directly and not through *_INIT.
+# Has the habits of the NDK's own file that matter to whoever includes it: a 32-bit default, an
+# overwritten list of try_compile variables, and flags that are set directly, not through *_INIT.
 if(ANDROID_NDK_TOOLCHAIN_INCLUDED)
   return()
 endif()

@@ -1,4 +1,4 @@
-"""An NDK's layout around Debian's clang and lld. It links true Android ELF files, but its libc is empty."""
+"""An NDK's layout round Debian's clang and lld. It links true Android files, with an empty libc."""
 
 import shutil
 import subprocess
@@ -15,6 +15,7 @@ REVISIONS = {
     27: "27.2.12479018",
     28: "28.2.13676358",
     29: "29.0.14206865",
+    30: "30.0.16248370",
 }
 PREBUILT = "toolchains/llvm/prebuilt/linux-x86_64"
 INCLUDE = f"{PREBUILT}/sysroot/usr/include"
@@ -28,17 +29,32 @@ _SYSTEM = {
     "libm.so": "sqrt",
 }
 _HEADERS = {
-    "stdio.h": 'int puts(const char *); int printf(const char *, ...);\n#define STDIO_GREETING "hello"',
+    "stdio.h": """
+        int puts(const char *);
+        int printf(const char *, ...);
+        #define STDIO_GREETING "hello"
+    """,
     "string.h": "int strcmp(const char *, const char *);",
-    "pthread.h": "typedef long pthread_t;\n#define NULL 0\n"
-    + "".join(
-        f"#define pthread_{name}(...) 0\n"
-        for name in ("create", "detach", "cancel", "join", "atfork", "exit")
-    ),
-    "sys/system_properties.h": "#define PROP_VALUE_MAX 92\nint __system_property_get(const char *, char *);",
+    "pthread.h": """
+        typedef long pthread_t;
+        #define NULL 0
+        #define pthread_create(...) 0
+        #define pthread_detach(...) 0
+        #define pthread_cancel(...) 0
+        #define pthread_join(...) 0
+        #define pthread_atfork(...) 0
+        #define pthread_exit(...) 0
+    """,
+    "sys/system_properties.h": """
+        #define PROP_VALUE_MAX 92
+        int __system_property_get(const char *, char *);
+    """,
     "android/api-level.h": "",
     "android/log.h": """
-        enum { ANDROID_LOG_DEBUG = 3, ANDROID_LOG_INFO, ANDROID_LOG_WARN, ANDROID_LOG_ERROR, ANDROID_LOG_FATAL };
+        enum {
+          ANDROID_LOG_DEBUG = 3, ANDROID_LOG_INFO, ANDROID_LOG_WARN, ANDROID_LOG_ERROR,
+          ANDROID_LOG_FATAL
+        };
         int __android_log_write(int, const char *, const char *);
         int __android_log_vprint(int, const char *, const char *, __builtin_va_list);
     """,
@@ -65,6 +81,7 @@ _NOTE = """
 
 
 def require():
+    """Skip the test unless Debian's LLVM is installed."""
     support.require(
         (LLVM / "clang").exists() and (LLVM / "ld.lld").exists(), "needs clang-19 and lld-19"
     )
@@ -72,6 +89,7 @@ def require():
 
 
 def clang(*arguments, source, language="c"):
+    """Compile a text with no standard library."""
     command = [
         LLVM / "clang",
         f"-B{LLVM}",
@@ -87,6 +105,7 @@ def clang(*arguments, source, language="c"):
 
 
 def library(path, source, *arguments, target="aarch64-linux-android26", pages=16384, language="c"):
+    """Link a shared library from a text, and give its path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     linking = f"-Wl,-soname,{path.name},-z,max-page-size={pages}"
     clang(
@@ -104,34 +123,42 @@ def library(path, source, *arguments, target="aarch64-linux-android26", pages=16
 
 
 def functions(names):
+    """Give C code that defines empty functions of these names."""
     return "".join(f"void {name}(void) {{}}\n" for name in names.split())
 
 
 def make(folder, release=28):
-    """Like the real ones, only r28 and later link for 16 KB pages unasked, and r26's libc++ is for 4 KB pages."""
+    """Make an NDK.
+
+    As with the real ones, only r28 and later link for 16 KB pages unasked, and r26's libc++ is for
+    4 KB pages.
+    """
     require()
+    _write_tools_and_headers(folder, release)
+    _write_libraries(folder, release)
+    return folder
+
+
+def _write_tools_and_headers(folder, release):
     pages = 16384 if release >= 28 else 4096
     linking = f"-B{LLVM} -fuse-ld=lld -rtlib=libgcc -unwindlib=none -Wl,-z,max-page-size={pages}"
-    driver = f'-resource-dir "${{0%/bin/*}}/lib/clang" -Qunused-arguments {linking} "$@"'
-    support.write(
-        folder,
-        {
-            "source.properties": f"Pkg.Desc = Android NDK\nPkg.Revision = {REVISIONS[release]}\n",
-            "build/cmake/android.toolchain.cmake": (
-                Path(__file__).parent / "android.toolchain.cmake"
-            ).read_text(),
-            f"{LIBRARIES}/libgcc.a": "!<arch>\n",
-            **{f"{INCLUDE}/{name}": _c_header(text) for name, text in _HEADERS.items()},
-            **{
-                f"{PREBUILT}/bin/{name}": f"#!/bin/sh\nexec {LLVM / name} {driver}\n"
-                for name in ("clang", "clang++")
-            },
-            **{
-                f"{PREBUILT}/bin/{name}": f'#!/bin/sh\nexec {LLVM / name} "$@"\n'
-                for name in ("llvm-ar", "llvm-ranlib", "llvm-strip")
-            },
-        },
-    )
+    flags = f'-resource-dir "${{0%/bin/*}}/lib/clang" -Qunused-arguments {linking}'
+    toolchain_file = Path(__file__).parent / "android.toolchain.cmake"
+    files = {
+        "source.properties": f"Pkg.Desc = Android NDK\nPkg.Revision = {REVISIONS[release]}\n",
+        "build/cmake/android.toolchain.cmake": toolchain_file.read_text(),
+        f"{LIBRARIES}/libgcc.a": "!<arch>\n",
+    }
+    for name, text in _HEADERS.items():
+        files[f"{INCLUDE}/{name}"] = _c_header(text)
+    for name in ("clang", "clang++"):
+        files[f"{PREBUILT}/bin/{name}"] = f'#!/bin/sh\nexec {LLVM / name} {flags} "$@"\n'
+    for name in ("llvm-ar", "llvm-ranlib", "llvm-strip"):
+        files[f"{PREBUILT}/bin/{name}"] = f'#!/bin/sh\nexec {LLVM / name} "$@"\n'
+    support.write(folder, files)
+
+
+def _write_libraries(folder, release):
     libraries = folder / LIBRARIES
     cxx = functions("_Znwm _ZdlPv _ZdlPvm __gxx_personality_v0")
     library(libraries / "libc++_shared.so", cxx, pages=16384 if release >= 27 else 4096)
@@ -146,8 +173,9 @@ def make(folder, release=28):
     (libraries / "crtend_android.o").symlink_to("crtend_so.o")
     for api in APIS:
         level = support.write(libraries / str(api), {"libc++.so": "INPUT(-lc++_shared)\n"})
-        for name in _SYSTEM if level != first else ():
-            (level / name).write_bytes((first / name).read_bytes())
+        if level != first:
+            for name in _SYSTEM:
+                shutil.copyfile(first / name, level / name)
         for name, kind in (("crtbegin_dynamic.o", "-DPROGRAM"), ("crtbegin_so.o", "-DLIBRARY")):
             arguments = (
                 "--target=aarch64-linux-android26",
@@ -158,11 +186,10 @@ def make(folder, release=28):
                 level / name,
             )
             clang(*arguments, source=_NOTE.format(release=release), language="assembler-with-cpp")
-    return folder
 
 
 def furnish(folder):
-    """Gives it the headers of glibc and libstdc++, and their symbols' names, so that real projects compile and link."""
+    """Add the headers and symbols' names of glibc and libstdc++, so that real projects link."""
     toolchain = support.toolchain()
     glibc = toolchain / "aarch64-conda-linux-gnu/sysroot"
     gcc = next(toolchain.glob("lib/gcc/aarch64-conda-linux-gnu/*/libgcc.a")).parent
@@ -199,14 +226,17 @@ def furnish(folder):
 def _exports(path):
     with path.open("rb") as file:
         for symbol in ELFFile(file).get_section_by_name(".dynsym").iter_symbols():
-            if symbol.name and isinstance(symbol["st_shndx"], int):
+            is_defined = isinstance(symbol["st_shndx"], int)
+            if not (symbol.name and is_defined):
+                continue
+            if symbol["st_info"]["type"] == "STT_TLS":
                 # Before API level 29, thread-local variables are emulated.
-                yield (
-                    f"__emutls_v.{symbol.name}"
-                    if symbol["st_info"]["type"] == "STT_TLS"
-                    else symbol.name
-                )
+                yield f"__emutls_v.{symbol.name}"
+            else:
+                yield symbol.name
 
 
 def _c_header(text):
-    return f'#pragma once\n#ifdef __cplusplus\nextern "C" {{\n#endif\n{text}\n#ifdef __cplusplus\n}}\n#endif\n'
+    opening = '#ifdef __cplusplus\nextern "C" {\n#endif'
+    closing = "#ifdef __cplusplus\n}\n#endif"
+    return f"#pragma once\n{opening}\n{text}\n{closing}\n"

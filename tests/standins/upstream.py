@@ -1,8 +1,7 @@
-"""Small source trees in the place of ExecuTorch's and TVM's, and a wheel in the place of torch's 500 MB."""
+"""Small trees in the place of ExecuTorch's and TVM's, and a wheel in the place of torch's."""
 
 import hashlib
 import shutil
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -10,72 +9,55 @@ from tests import support
 
 HERE = Path(__file__).parent
 TVM = HERE / "tvm"
-_XNNPACK = "backends/xnnpack/third-party/XNNPACK"
+XNNPACK = "backends/xnnpack/third-party/XNNPACK"
 
 
 def executorch(
     folder, kleidiai_url="https://example.invalid/kleidiai.zip", kleidiai_sha256="0" * 64
 ):
+    """Make a checkout of ExecuTorch, whose XNNPACK downloads KleidiAI from the address."""
     shutil.copytree(HERE / "executorch", folder, ignore=shutil.ignore_patterns("__pycache__"))
-    download = folder / _XNNPACK / "cmake/DownloadKleidiAI.cmake"
-    download.write_text(
-        download.read_text().replace("<url>", kleidiai_url).replace("<sha256>", kleidiai_sha256)
-    )
+    download = folder / XNNPACK / "cmake/DownloadKleidiAI.cmake"
+    text = download.read_text().replace("<url>", kleidiai_url)
+    download.write_text(text.replace("<sha256>", kleidiai_sha256))
     return folder
 
 
 def kleidiai(path):
-    """Writes the archive that XNNPACK downloads while it configures, and returns its sha256."""
-    kernels = "void kai_run_matmul_clamp_neon_dotprod(void) {}\nvoid kai_run_matmul_clamp_neon_i8mm(void) {}\n"
-    _zip(
-        path,
-        {
-            "kleidiai/CMakeLists.txt": "add_library(kleidiai kernels.c)\n",
-            "kleidiai/kernels.c": kernels,
-        },
+    """Write the archive that XNNPACK downloads while it configures, and give its sha256."""
+    kernels = (
+        "void kai_run_matmul_clamp_neon_dotprod(void) {}\n"
+        "void kai_run_matmul_clamp_neon_i8mm(void) {}\n"
     )
+    files = {
+        "kleidiai/CMakeLists.txt": "add_library(kleidiai kernels.c)\n",
+        "kleidiai/kernels.c": kernels,
+    }
+    _zip(path, files)
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def torch_wheel(folder, version):
-    path = folder / f"torch-{version}-py3-none-any.whl"
-    info = f"torch-{version}.dist-info"
+def torch_wheel(path):
+    """Write a wheel with the files of torch that ExecuTorch's build reads, and one more."""
     files = {
+        "torch/__init__.py": "raise ImportError('the build must not import torch')\n",
+        "torch/include/ATen/cpu/vec/vec.h": "",
+        "torch/lib/libtorch_cuda.so": "",
         "torchgen/__init__.py": "",
         "torchgen/packaged/ATen/native/native_functions.yaml": "- func: add\n- func: mul\n",
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\nRequires-Dist: triton\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        f"{info}/RECORD": "",
+        "torch-2.15.0.dist-info/licenses/LICENSE": "Stands in for torch's licence.\n",
     }
     _zip(path, files)
-    return path
 
 
-def repository(tree, submodules, others):
-    """Makes the tree a git repository, and each of these folders a submodule with its origin in `others`."""
-    git(tree, "init", "--quiet")
+def repository(tree, submodules, origins):
+    """Make the tree a git repository with these folders as submodules, and give its commit."""
+    made = {}
     for number, path in enumerate(submodules):
-        origin = others / str(number)
-        if (tree / path).exists():
-            shutil.move(tree / path, origin)
-        support.write(origin, {"README": path})
-        repository(origin, [], others)
-        git(tree, "submodule", "--quiet", "add", origin.as_uri(), path)
-    git(tree, "add", ".")
-    git(tree, "commit", "--quiet", "--message", "Everything")
-    return git(tree, "rev-parse", "HEAD")
-
-
-def git(folder, *arguments):
-    settings = [
-        "-c",
-        "user.name=Test",
-        "-c",
-        "user.email=test@example.com",
-        "-c",
-        "protocol.file.allow=always",
-    ]
-    return subprocess.check_output(["git", *settings, *arguments], cwd=folder, text=True).strip()
+        origin = origins / str(number)
+        shutil.move(tree / path, origin)
+        made[path] = support.repository(origin, {}).as_uri()
+    return support.git(support.repository(tree, {}, made), "rev-parse", "HEAD")
 
 
 def _zip(path, files):

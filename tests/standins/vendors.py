@@ -1,4 +1,4 @@
-"""The layouts of the QNN, CLML and CANN SDKs, with true ELF files of the right machines that do nothing."""
+"""The layouts of the QNN, CLML and CANN SDKs, with true ELF files that do nothing."""
 
 import os
 from pathlib import Path
@@ -12,6 +12,7 @@ OWN_KERNEL = (
 
 
 def qnn(folder, version="2.51.0", hexagons=(73, 75)):
+    """Make a QNN SDK with the libraries for these versions of Hexagon."""
     ndk.require()
     support.write(
         folder,
@@ -34,6 +35,7 @@ def qnn(folder, version="2.51.0", hexagons=(73, 75)):
 
 
 def clml(folder, major=4):
+    """Make a CLML SDK."""
     ndk.require()
     header = f"""
         #define CL_QCOM_ML_OPS_H_MAJOR_VERSION {major}
@@ -46,27 +48,24 @@ def clml(folder, major=4):
 
 
 def cann(folder, version="8.2.RC1"):
-    """As CANN installs itself: a folder for the version, and `latest`, which is returned, full of links into it."""
+    """Make a folder for the version and, as CANN does, `latest` with links into it; give that."""
     ndk.require()
     arch = os.uname().machine
-    rules = "compiler/tikcpp/ascendc_kernel_cmake"
-    real = support.write(
-        folder / version,
-        {
-            f"{arch}-linux/ascend_toolkit_install.info": f"package_name=Ascend-cann-toolkit\nversion={version}\n",
-            "compiler/tikcpp/tikcfw/kernel_operator.h": "#define __global__\n#define __aicore__\n",
-            **{
-                f"{rules}/{file.name}": file.read_text()
-                for file in (Path(__file__).parent / "cann").glob("*.*")
-            },
-            "tools/tikicpulib/lib/cmake/tikicpulib-config.cmake": """
-                get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}/../../../.." ABSOLUTE)
-                add_library(tikicpulib::Ascend910B1 INTERFACE IMPORTED)
-                target_include_directories(tikicpulib::Ascend910B1 INTERFACE "${root}/compiler/tikcpp/tikcfw")
-                target_link_libraries(tikicpulib::Ascend910B1 INTERFACE "${root}/lib64/libtikicpulib_npuchk.so")
-            """,
-        },
-    )
+    install_info = f"package_name=Ascend-cann-toolkit\nversion={version}\n"
+    files = {
+        f"{arch}-linux/ascend_toolkit_install.info": install_info,
+        "compiler/tikcpp/tikcfw/kernel_operator.h": "#define __global__\n#define __aicore__\n",
+        "tools/tikicpulib/lib/cmake/tikicpulib-config.cmake": """
+            get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}/../../../.." ABSOLUTE)
+            set(target tikicpulib::Ascend910B1)
+            add_library(${target} INTERFACE IMPORTED)
+            target_include_directories(${target} INTERFACE "${root}/compiler/tikcpp/tikcfw")
+            target_link_libraries(${target} INTERFACE "${root}/lib64/libtikicpulib_npuchk.so")
+        """,
+    }
+    for file in (Path(__file__).parent / "cann").glob("*.*"):
+        files[f"compiler/tikcpp/ascendc_kernel_cmake/{file.name}"] = file.read_text()
+    real = support.write(folder / version, files)
     for name in ("libascend_dump.so", "libtikicpulib_npuchk.so"):
         ndk.library(real / "lib64" / name, ndk.functions("dump"), target=f"{arch}-linux-gnu")
     (folder / "latest").mkdir()

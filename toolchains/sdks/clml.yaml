@@ -9,5 +9,5 @@ files:
   - CL/cl_qcom_ml_ops.h
   - lib64/libOpenCL.so
 license: LicenseRef-Qualcomm-Adreno-SDK
-# The phone's own libOpenCL.so goes with its GPU driver, and a copy beside the program would hide it.
+# The phone's own libOpenCL.so goes with its GPU driver, and a copy in the bundle would hide it.
 link-only: [lib*/libOpenCL*.so]

@@ -2,7 +2,12 @@ schema: 1
 title: Android NDK
 get: https://developer.android.com/ndk/downloads
 variables: [ANDROID_NDK_HOME, ANDROID_NDK_ROOT, ANDROID_NDK]
-folders: [$ANDROID_HOME/ndk/*, $ANDROID_SDK_ROOT/ndk/*, ~/Android/Sdk/ndk/*, /usr/lib/android-sdk/ndk/*, /opt/android-ndk*]
+folders:
+  - $ANDROID_HOME/ndk/*
+  - $ANDROID_SDK_ROOT/ndk/*
+  - ~/Android/Sdk/ndk/*
+  - /usr/lib/android-sdk/ndk/*
+  - /opt/android-ndk*
 version:
   files: [source.properties]
   pattern: '^Pkg\.Revision *= *([\d.]+)'

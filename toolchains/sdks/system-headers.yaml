@@ -1,4 +1,5 @@
-# For a vendor's compiler that takes no sysroot. A build sees this machine's headers only if its recipe asks for them.
+# These are for a vendor's compiler that takes no sysroot. A build sees this machine's headers only
+# if its recipe asks for them.
 schema: 1
 title: C and C++ headers of this machine
 get: your distribution, as in `apt install g++`

@@ -1,7 +1,9 @@
-# A folder of AscendC kernels as one shared library. vllm-ascend's own project would need torch and torch_npu.
+# Builds a folder of AscendC kernels as one shared library. vllm-ascend's own project would need
+# torch and torch_npu.
 cmake_minimum_required(VERSION 3.16)
 project(ascendc_kernels C CXX)
 set(CMAKE_CXX_STANDARD 17)
+include(system_headers.cmake)
 
 if(IS_DIRECTORY "${KERNELS}/csrc/kernels")
   set(KERNELS "${KERNELS}/csrc/kernels")
@@ -25,11 +27,13 @@ if(RUN_MODE STREQUAL cpu)
     file(READ "${source}" text)
     if(text MATCHES "<<<" AND NOT text MATCHES "ASCENDC_CPU_DEBUG|__CCE_KT_TEST__")
       get_filename_component(name "${source}" NAME)
-      message(FATAL_ERROR "${name} launches a kernel with <<<...>>>, which mode=cpu cannot compile. "
-                          "Use -o mode=sim, or put the launch in #ifndef ASCENDC_CPU_DEBUG.")
+      message(FATAL_ERROR
+        "${name} launches a kernel with <<<...>>>, which mode=cpu cannot compile. "
+        "Use -o mode=sim, or put the launch in #ifndef ASCENDC_CPU_DEBUG.")
     endif()
   endforeach()
-  find_package(tikicpulib REQUIRED NO_DEFAULT_PATH PATHS "${ASCEND_CANN_PACKAGE_PATH}/tools/tikicpulib/lib/cmake")
+  find_package(tikicpulib REQUIRED NO_DEFAULT_PATH
+    PATHS "${ASCEND_CANN_PACKAGE_PATH}/tools/tikicpulib/lib/cmake")
   add_library(${library} SHARED ${sources})
   target_link_libraries(${library} PUBLIC tikicpulib::${SOC_VERSION})
   target_compile_definitions(${library} PRIVATE ASCENDC_CPU_DEBUG)
@@ -38,7 +42,9 @@ else()
   find_file(ASCENDC_RULES ascendc.cmake REQUIRED NO_DEFAULT_PATH
     PATHS "${ASCEND_CANN_PACKAGE_PATH}"
     PATH_SUFFIXES
-      tools/tikcpp/ascendc_kernel_cmake compiler/tikcpp/ascendc_kernel_cmake ascendc_devkit/tikcpp/samples/cmake)
+      tools/tikcpp/ascendc_kernel_cmake
+      compiler/tikcpp/ascendc_kernel_cmake
+      ascendc_devkit/tikcpp/samples/cmake)
   include("${ASCENDC_RULES}")
   ascendc_library(${library} SHARED ${sources})
 endif()

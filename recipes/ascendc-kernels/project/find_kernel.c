@@ -1,9 +1,11 @@
-// Loads the bundle's kernel library with the device's CANN, and looks up the kernels named. It launches none.
+// Loads the bundle's kernel library with the device's CANN, and looks up the kernels named.
+// It launches none.
 #include <dlfcn.h>
 #include <stdio.h>
 
 int main(int argc, char **argv) {
-  // The library calls into this one without naming it. In cpu mode it does not, so a failure here tells nothing yet.
+  // The library calls into this one without naming it. In cpu mode it does not, so a failure here
+  // tells nothing yet.
   dlopen("libascendcl.so", RTLD_NOW | RTLD_GLOBAL);
   void *library = dlopen("$ORIGIN/../lib/" LIBRARY, RTLD_NOW);
   if (!library) {

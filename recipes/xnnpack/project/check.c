@@ -1,4 +1,5 @@
-// Checks XNNPACK's results on this CPU against plain loops. Odd sizes reach each kernel's remainder code too.
+// Checks XNNPACK's results on this CPU against plain loops. Odd sizes reach the code that each
+// kernel has for remainders too.
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -36,9 +37,15 @@ static const struct layer layers[] = {
 enum { MOST = 8192, INPUT_ZERO = 3, OUTPUT_ZERO = -5 };
 static const float INPUT_SCALE = 1.0f / 128, WEIGHT_SCALE = 1.0f / 128, OUTPUT_SCALE = 1.0f / 12;
 
-// The same numbers in both types. Kernels may read a little past the end, which MOST leaves room for.
-static struct { int8_t input[MOST], weights[MOST], output[MOST]; int32_t bias[MOST]; } q;
-static struct { float input[MOST], weights[MOST], output[MOST], bias[MOST]; } f;
+// The same numbers in both types. Kernels may read a little past the end, which MOST leaves room
+// for.
+static struct {
+  int8_t input[MOST], weights[MOST], output[MOST];
+  int32_t bias[MOST];
+} q;
+static struct {
+  float input[MOST], weights[MOST], output[MOST], bias[MOST];
+} f;
 static pthreadpool_t pool;
 
 void must(enum xnn_status status, const char* call) {
@@ -71,41 +78,53 @@ static void* aligned(size_t size) {
 }
 
 static void run(const struct layer* l, bool int8) {
-  const int p = l->padding, w = l->window, s = l->stride, in = l->groups * l->inputs, out = l->groups * l->outputs;
+  const int p = l->padding, w = l->window, s = l->stride, in = l->groups * l->inputs,
+            out = l->groups * l->outputs;
   size_t size, alignment;
   xnn_operator_t op;
   if (l->operation == FULLY_CONNECTED && int8) {
-    MUST(xnn_create_fully_connected_nc_qs8(in, out, in, out, INPUT_ZERO, INPUT_SCALE, WEIGHT_SCALE, q.weights, q.bias,
-                                           OUTPUT_ZERO, OUTPUT_SCALE, INT8_MIN, INT8_MAX, 0, NULL, NULL, &op));
+    MUST(xnn_create_fully_connected_nc_qs8(in, out, in, out, INPUT_ZERO, INPUT_SCALE, WEIGHT_SCALE,
+                                           q.weights, q.bias, OUTPUT_ZERO, OUTPUT_SCALE, INT8_MIN,
+                                           INT8_MAX, 0, NULL, NULL, &op));
     MUST(xnn_reshape_fully_connected_nc_qs8(op, l->batch, pool));
     MUST(xnn_setup_fully_connected_nc_qs8(op, q.input, q.output));
   } else if (l->operation == FULLY_CONNECTED) {
-    MUST(xnn_create_fully_connected_nc_f32(in, out, in, out, f.weights, f.bias, -INFINITY, INFINITY, 0, NULL, NULL, &op));
+    MUST(xnn_create_fully_connected_nc_f32(in, out, in, out, f.weights, f.bias, -INFINITY, INFINITY,
+                                           0, NULL, NULL, &op));
     MUST(xnn_reshape_fully_connected_nc_f32(op, l->batch, pool));
     MUST(xnn_setup_fully_connected_nc_f32(op, f.input, f.output));
   } else if (l->operation == CONVOLUTION && int8) {
-    MUST(xnn_create_convolution2d_nhwc_qs8(p, p, p, p, w, w, s, s, 1, 1, l->groups, l->inputs, l->outputs, in, out,
-                                           INPUT_ZERO, INPUT_SCALE, WEIGHT_SCALE, q.weights, q.bias, OUTPUT_ZERO,
+    MUST(xnn_create_convolution2d_nhwc_qs8(p, p, p, p, w, w, s, s, 1, 1, l->groups, l->inputs,
+                                           l->outputs, in, out, INPUT_ZERO, INPUT_SCALE,
+                                           WEIGHT_SCALE, q.weights, q.bias, OUTPUT_ZERO,
                                            OUTPUT_SCALE, INT8_MIN, INT8_MAX, 0, NULL, NULL, &op));
-    MUST(xnn_reshape_convolution2d_nhwc_qs8(op, l->batch, l->side, l->side, &size, &alignment, NULL, NULL, pool));
+    MUST(xnn_reshape_convolution2d_nhwc_qs8(op, l->batch, l->side, l->side, &size, &alignment, NULL,
+                                            NULL, pool));
     MUST(xnn_setup_convolution2d_nhwc_qs8(op, aligned(size), q.input, q.output));
   } else if (l->operation == CONVOLUTION) {
-    MUST(xnn_create_convolution2d_nhwc_f32(p, p, p, p, w, w, s, s, 1, 1, l->groups, l->inputs, l->outputs, in, out,
-                                           f.weights, f.bias, -INFINITY, INFINITY, 0, NULL, NULL, &op));
-    MUST(xnn_reshape_convolution2d_nhwc_f32(op, l->batch, l->side, l->side, &size, &alignment, NULL, NULL, pool));
+    MUST(xnn_create_convolution2d_nhwc_f32(p, p, p, p, w, w, s, s, 1, 1, l->groups, l->inputs,
+                                           l->outputs, in, out, f.weights, f.bias, -INFINITY,
+                                           INFINITY, 0, NULL, NULL, &op));
+    MUST(xnn_reshape_convolution2d_nhwc_f32(op, l->batch, l->side, l->side, &size, &alignment, NULL,
+                                            NULL, pool));
     MUST(xnn_setup_convolution2d_nhwc_f32(op, aligned(size), f.input, f.output));
   } else if (l->operation == MAX_POOLING && int8) {
-    MUST(xnn_create_max_pooling2d_nhwc_s8(p, p, p, p, w, w, s, s, 1, 1, INT8_MIN, INT8_MAX, 0, &op));
-    MUST(xnn_reshape_max_pooling2d_nhwc_s8(op, l->batch, l->side, l->side, in, in, out, NULL, NULL, pool));
+    MUST(
+        xnn_create_max_pooling2d_nhwc_s8(p, p, p, p, w, w, s, s, 1, 1, INT8_MIN, INT8_MAX, 0, &op));
+    MUST(xnn_reshape_max_pooling2d_nhwc_s8(op, l->batch, l->side, l->side, in, in, out, NULL, NULL,
+                                           pool));
     MUST(xnn_setup_max_pooling2d_nhwc_s8(op, q.input, q.output));
   } else if (l->operation == MAX_POOLING) {
-    MUST(xnn_create_max_pooling2d_nhwc_f32(p, p, p, p, w, w, s, s, 1, 1, -INFINITY, INFINITY, 0, &op));
-    MUST(xnn_reshape_max_pooling2d_nhwc_f32(op, l->batch, l->side, l->side, in, in, out, NULL, NULL, pool));
+    MUST(xnn_create_max_pooling2d_nhwc_f32(p, p, p, p, w, w, s, s, 1, 1, -INFINITY, INFINITY, 0,
+                                           &op));
+    MUST(xnn_reshape_max_pooling2d_nhwc_f32(op, l->batch, l->side, l->side, in, in, out, NULL, NULL,
+                                            pool));
     MUST(xnn_setup_max_pooling2d_nhwc_f32(op, f.input, f.output));
   } else {
-    MUST(xnn_create_average_pooling2d_nhwc_f32(p, p, p, p, w, w, s, s, -INFINITY, INFINITY, 0, &op));
-    MUST(xnn_reshape_average_pooling2d_nhwc_f32(op, l->batch, l->side, l->side, in, in, out, &size, &alignment, NULL,
-                                                NULL, pool));
+    MUST(
+        xnn_create_average_pooling2d_nhwc_f32(p, p, p, p, w, w, s, s, -INFINITY, INFINITY, 0, &op));
+    MUST(xnn_reshape_average_pooling2d_nhwc_f32(op, l->batch, l->side, l->side, in, in, out, &size,
+                                                &alignment, NULL, NULL, pool));
     MUST(xnn_setup_average_pooling2d_nhwc_f32(op, aligned(size), f.input, f.output));
   }
   MUST(xnn_run_operator(op, pool));
@@ -116,7 +135,8 @@ static double expected(const struct layer* l, int image, int y, int x, int chann
   double sum = 0, weighted = f.bias[channel], largest = -INFINITY;
   const float* weight = &f.weights[channel * l->window * l->window * l->inputs];
   for (int row = y * l->stride - l->padding, rows = 0; rows < l->window; row++, rows++) {
-    for (int column = x * l->stride - l->padding, columns = 0; columns < l->window; column++, columns++) {
+    for (int column = x * l->stride - l->padding, columns = 0; columns < l->window;
+         column++, columns++) {
       for (int i = 0; i < l->inputs; i++, weight++) {
         if (row < 0 || row >= l->side || column < 0 || column >= l->side) continue;
         const int pixel = (image * l->side + row) * l->side + column;
@@ -127,25 +147,34 @@ static double expected(const struct layer* l, int image, int y, int x, int chann
       }
     }
   }
-  return l->operation == MAX_POOLING ? largest : l->operation == AVERAGE_POOLING ? sum / l->window / l->window : weighted;
+  if (l->operation == MAX_POOLING) return largest;
+  if (l->operation == AVERAGE_POOLING) return sum / l->window / l->window;
+  return weighted;
 }
 
 static bool check(const struct layer* l, bool int8) {
   fill();
   run(l, int8);
-  const int side = (l->side + 2 * l->padding - l->window) / l->stride + 1, channels = l->groups * l->outputs;
+  const int side = (l->side + 2 * l->padding - l->window) / l->stride + 1,
+            channels = l->groups * l->outputs;
   const int count = l->batch * side * side * channels;
   const bool pools = l->operation == MAX_POOLING;
   int wrong = 0;
   for (int i = 0; i < count; i++) {
     const int pixel = i / channels;
-    const double real = expected(l, pixel / side / side, pixel / side % side, pixel % side, i % channels);
-    const double steps = pools ? real / INPUT_SCALE + INPUT_ZERO : real / OUTPUT_SCALE + OUTPUT_ZERO;
-    // Requantization rounds twice on some CPUs, so a result may be a little more than half a step off.
-    wrong += int8 ? fabs(q.output[i] - fmin(fmax(steps, INT8_MIN), INT8_MAX)) > 0.6 : !(fabs(f.output[i] - real) < 1e-4);
+    const double real =
+        expected(l, pixel / side / side, pixel / side % side, pixel % side, i % channels);
+    const double steps =
+        pools ? real / INPUT_SCALE + INPUT_ZERO : real / OUTPUT_SCALE + OUTPUT_ZERO;
+    if (int8) {
+      // Requantization rounds twice on some CPUs, so a result may be over half a step off.
+      wrong += fabs(q.output[i] - fmin(fmax(steps, INT8_MIN), INT8_MAX)) > 0.6;
+    } else {
+      wrong += !(fabs(f.output[i] - real) < 1e-4);
+    }
   }
-  printf("%-5s %s %s: %d of %d values are right\n", wrong ? "WRONG" : "ok", int8 ? "int8" : "fp32", l->name,
-         count - wrong, count);
+  printf("%-5s %s %s: %d of %d values are right\n", wrong ? "WRONG" : "ok", int8 ? "int8" : "fp32",
+         l->name, count - wrong, count);
   return !wrong;
 }
 

@@ -1,4 +1,4 @@
-# Stands in for CANN's rules: a Python script packs "device code" into a section, and only Make will do.
+# Stands in for CANN's rules: a Python script packs "device code", and only Make will do.
 if(NOT CMAKE_GENERATOR MATCHES Makefiles)
   message(FATAL_ERROR "CANN's rules need Make.")
 endif()
@@ -7,10 +7,11 @@ set(ASCEND_PYTHON_EXECUTABLE python3 CACHE STRING "")
 
 function(ascendc_library target kind)
   string(TOLOWER "${SOC_VERSION}" soc)
-  add_custom_command(OUTPUT host_stub.c
-    COMMAND "${ASCEND_PYTHON_EXECUTABLE}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/pack.py" ${soc} ${target} ${ARGN}
+  add_custom_command(OUTPUT host_stub.cpp
+    COMMAND "${ASCEND_PYTHON_EXECUTABLE}" "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/pack.py"
+      ${soc} ${target} ${ARGN}
     DEPENDS ${ARGN} VERBATIM)
-  add_library(${target} ${kind} host_stub.c)
+  add_library(${target} ${kind} host_stub.cpp)
   target_link_libraries(${target} PRIVATE "${ASCEND_CANN_PACKAGE_PATH}/lib64/libascend_dump.so")
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib")
   install(TARGETS ${target} LIBRARY DESTINATION lib)

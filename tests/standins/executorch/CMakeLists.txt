@@ -1,4 +1,5 @@
-# Stands in for ExecuTorch: the same options, targets and output paths, and the same demands on whoever builds it.
+# Stands in for ExecuTorch: it has the same options, targets and output paths, and makes the same
+# demands on whoever builds it.
 cmake_minimum_required(VERSION 3.29)
 project(executorch C)
 include(ExternalProject)
@@ -11,9 +12,10 @@ endif()
 
 # Each option that upstream has, with those that it requires.
 foreach(rule IN ITEMS
-    BUILD_DEVTOOLS BUILD_KERNELS_OPTIMIZED BUILD_KERNELS_QUANTIZED BUILD_XNNPACK ENABLE_LOGGING XNNPACK_ENABLE_KLEIDI
-    BUILD_EXTENSION_DATA_LOADER BUILD_EXTENSION_EVALUE_UTIL BUILD_EXTENSION_LLM BUILD_EXTENSION_NAMED_DATA_MAP
-    BUILD_EXTENSION_RUNNER_UTIL BUILD_EXTENSION_TENSOR
+    BUILD_DEVTOOLS BUILD_KERNELS_OPTIMIZED BUILD_KERNELS_QUANTIZED BUILD_XNNPACK
+    ENABLE_LOGGING XNNPACK_ENABLE_KLEIDI
+    BUILD_EXTENSION_DATA_LOADER BUILD_EXTENSION_EVALUE_UTIL BUILD_EXTENSION_LLM
+    BUILD_EXTENSION_NAMED_DATA_MAP BUILD_EXTENSION_RUNNER_UTIL BUILD_EXTENSION_TENSOR
     "BUILD_EXECUTOR_RUNNER;BUILD_EXTENSION_EVALUE_UTIL;BUILD_EXTENSION_RUNNER_UTIL"
     "BUILD_EXTENSION_FLAT_TENSOR;BUILD_EXTENSION_DATA_LOADER"
     "BUILD_EXTENSION_LLM_RUNNER;BUILD_EXTENSION_LLM"
@@ -36,7 +38,16 @@ endif()
 
 add_subdirectory(third-party/gflags)
 
-# One folder is built twice, for the build machine and then for the device, and both builds write into it.
+if(EXECUTORCH_BUILD_KERNELS_OPTIMIZED)
+  file(READ third-party/pocketfft/README pocketfft)
+  execute_process(
+    COMMAND "${PYTHON_EXECUTABLE}" -c
+      "import importlib.util as util; print(util.find_spec('torch').submodule_search_locations[0])"
+    OUTPUT_VARIABLE torch OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  file(READ "${torch}/include/ATen/cpu/vec/vec.h" vectors)
+endif()
+
+# One folder is built twice, for the build machine and the device, and both builds write into it.
 ExternalProject_Add(flatcc_ep
   SOURCE_DIR "${PROJECT_SOURCE_DIR}/third-party/flatcc"
   CMAKE_GENERATOR "Unix Makefiles"
@@ -63,9 +74,11 @@ if(EXECUTORCH_BUILD_QNN)
 endif()
 if(EXECUTORCH_BUILD_EXECUTOR_RUNNER)
   add_executable(executor_runner executor_runner.c)
-  target_link_libraries(executor_runner executorch flatccrt $<LINK_LIBRARY:WHOLE_ARCHIVE,xnnpack_backend>)
+  target_link_libraries(executor_runner
+    executorch flatccrt $<LINK_LIBRARY:WHOLE_ARCHIVE,xnnpack_backend>)
   if(EXECUTORCH_ENABLE_EVENT_TRACER)
     target_compile_definitions(executor_runner PRIVATE ET_EVENT_TRACER_ENABLED)
   endif()
 endif()
-install(EXPORT ExecuTorchTargets FILE executorch-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/ExecuTorch)
+install(EXPORT ExecuTorchTargets FILE executorch-config.cmake
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/ExecuTorch)
