@@ -1,4 +1,4 @@
-"""The real builds. Each needs upstream's git and the vendor's SDK, found as `buildctl doctor` finds it."""
+"""The real builds from upstream's git, with the SDKs that `buildctl doctor` finds."""
 
 import os
 
@@ -14,31 +14,36 @@ def cli(project):
     return support.Cli(project, support.SHARED_STORE)
 
 
-@pytest.mark.parametrize(
-    ("sdks", "arguments"),
-    [
-        (["ndk"], "executorch-source --os android"),
-        (["ndk"], "xnnpack --os android"),
-        (["ndk"], "tvm-runtime --os android"),
-        (["ndk", "qnn"], "executorch-qnn -o soc=SM8650"),
-        (["ndk", "clml"], "tvm-clml"),
-        (["cann"], f"ascendc-kernels --arch {os.uname().machine} -o soc=Ascend910B1"),
-        (["cann"], f"ascendc-kernels --arch {os.uname().machine} -o soc=Ascend910B1 -o mode=sim"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "+".join(value),
-)
-def test_it_builds_with_the_real_sdks(cli, sdks, arguments):
+def build_with_sdks(cli, sdks, *arguments):
+    """Build and audit a bundle, if the machine has the SDKs."""
     found = {sdk["name"] for sdk in cli.json("doctor")["sdks"] if sdk["path"]}
-    if missing := set(sdks) - found:
-        pytest.skip(f"needs {', '.join(sorted(missing))}: see `buildctl doctor`")
-    cli("audit", cli.build(*arguments.split())["path"])
+    for sdk in sdks:
+        support.require(sdk in found, f"needs the SDK {sdk}: see `buildctl doctor`")
+    cli("audit", cli.build(*arguments)["path"])
+
+
+@pytest.mark.parametrize("recipe", ["executorch-source", "xnnpack", "tvm-runtime"])
+def test_it_builds_for_android(cli, recipe):
+    build_with_sdks(cli, ["ndk"], recipe, "--os=android")
+
+
+def test_executorch_builds_with_qnn(cli):
+    build_with_sdks(cli, ["ndk", "qnn"], "executorch-qnn", "-o", "soc=SM8650")
+
+
+def test_tvm_builds_with_clml(cli):
+    build_with_sdks(cli, ["ndk", "clml"], "tvm-clml")
+
+
+@pytest.mark.parametrize("mode", ["npu", "sim"])
+def test_ascendc_with_cann(cli, mode):
+    options = ("-o", "soc=Ascend910B1", "-o", f"mode={mode}")
+    build_with_sdks(cli, ["cann"], "ascendc-kernels", "--arch", os.uname().machine, *options)
 
 
 @pytest.mark.parametrize("profiling", ["true", "false"])
 def test_executorch_from_source_runs_a_model(cli, profiling):
-    bundle = cli.build("executorch-source", "--arch", "aarch64", "-o", f"profiling={profiling}")[
-        "path"
-    ]
+    bundle = cli.build("executorch-source", "--arch=aarch64", f"-oprofiling={profiling}")["path"]
     model = support.DATA / "models/fc_qd8.pte"
     cli("test", bundle, "--given", f"model={model}")
     if profiling == "true":
