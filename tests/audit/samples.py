@@ -1,4 +1,4 @@
-"""Small native files from real compilers, and real ones from others by pin."""
+"""Builds small native files with real compilers, and fetches real ones by pin."""
 
 import struct
 import subprocess

@@ -1,4 +1,8 @@
+"""The `audit` command takes any kind of path."""
+
 import os
+
+import pytest
 
 from buildctl.core import archives
 from buildctl.recipe.checks import Checks
@@ -67,3 +71,21 @@ def test_wrong_calls(cli, project):
         "notes.txt is neither native code nor a sound package"
         in cli("audit", "notes.txt", status=1).stdout
     )
+
+
+def test_without_the_systems_libraries_it_says_what_it_left_out(project, tmp_path):
+    library(project / "libg.so", source="int f(void); int g(void) { return f(); }")
+    cli = support.Cli(project, tmp_path / "empty store")
+    [finding] = cli.json("audit", "libg.so", "--offline")["findings"]
+    assert (finding["severity"], finding["code"]) == ("warning", "unchecked-symbols")
+
+
+@pytest.mark.slow
+def test_the_systems_libraries_are_fetched_without_the_compiler(project, tmp_path):
+    library(project / "libg.so", "-lstdc++", source="int f(void); int g(void) { return f(); }")
+    cli = support.Cli(project, tmp_path / "empty store")
+    for flags in ([], ["--offline"]):
+        [finding] = cli.json("audit", "libg.so", *flags)["findings"]
+        assert finding["code"] == "undefined-symbol"
+    assert list(cli.store.glob("conda/*/bin/*-gcc")) == []
+    assert list(project.iterdir()) == [project / "libg.so"]

@@ -1,4 +1,4 @@
-"""A feature silently missing."""
+"""A recipe can declare the features whose loss would otherwise go unnoticed."""
 
 import pytest
 
@@ -88,4 +88,14 @@ def test_the_size_budget_counts_what_the_device_gets(tmp_path):
     assert audited(tmp_path, checks=Checks(max_size="1kB")) == []
     assert brief(audited(tmp_path, checks=Checks(max_size="999"))) == [
         ("error", "too-large", "large")
+    ]
+
+
+def test_only_what_is_marked_as_firmware_is_let_be(tree):
+    for name in ("lib/firmware/m4.o", "lib/stray.o"):
+        samples.clang(tree / name, "thumbv7em-none-eabi", "-c")
+    findings = audited(tree, checks=Checks(firmware=["lib/firmware", "lib/typo/*"]))
+    assert brief(findings) == [
+        ("error", "wrong-machine", "lib/stray.o"),
+        ("error", "missing-file", "lib/typo/*"),
     ]

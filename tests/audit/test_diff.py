@@ -1,3 +1,5 @@
+"""`diff` names the inputs, the files and the parts in which two bundles differ."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""QNN's stubs and skels must pair up, and suit the chip."""
+
 import pytest
 
 from buildctl.recipe.device import Device

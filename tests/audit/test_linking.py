@@ -1,3 +1,5 @@
+"""Staging brings in the libraries that a tree needs, and lets each file find them."""
+
 import os
 import shutil
 

@@ -175,3 +175,18 @@ def test_a_build_path_is_a_warning_unless_it_is_searched(tree):
 def test_build_paths_of_other_machines(tree, text, count):
     library(tree / "libf.so", source=f'const char *where = "{text}";')
     assert len(audited(tree)) == count
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [
+        ("/usr/local/share/app/a.txt", 1),
+        ("/usr/local/share/app/%s.txt", 1),
+        ("/usr/local/share/other/a.txt", 0),
+        ("/usr/local/share:/usr/share", 0),
+    ],
+)
+def test_paths_below_the_install_prefix(tree, path, count):
+    support.write(tree, {"share/app/a.txt": ""})
+    library(tree / "libf.so", source=f'const char *where = "{path}";')
+    assert brief(audited(tree)) == [("warning", "install-path", "libf.so")] * count

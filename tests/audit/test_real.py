@@ -1,4 +1,4 @@
-"""Files that others built, each pinned by its digest."""
+"""Files that others built are audited here, each pinned by its digest."""
 
 import shutil
 

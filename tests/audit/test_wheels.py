@@ -1,3 +1,5 @@
+"""A wheel is held to what its tags promise."""
+
 import pytest
 
 from buildctl.workflows.audit import audit
@@ -59,3 +61,22 @@ def test_a_dependency_may_provide_a_library(tmp_path, metadata, severity):
 def test_native_code_in_a_wheel_for_any_platform(tmp_path, context):
     path = wheel(tmp_path, "any", {MODULE: library(tmp_path / "core.so")})
     assert brief(audit(path, context=context).findings) == [("warning", "wheel-tag", path.name)]
+
+
+@pytest.mark.parametrize(
+    ("abi", "suffixes", "is_sound"),
+    [
+        ("abi3", ["cpython-311-aarch64-linux-gnu.so"], False),
+        ("abi3", ["abi3.so"], True),
+        ("abi3", ["cpython-311-aarch64-linux-gnu.so", "abi3.so"], True),
+        ("cp312", ["cpython-311-aarch64-linux-gnu.so"], False),
+        ("cp312", ["cpython-311-aarch64-linux-gnu.so", "cpython-312-aarch64-linux-gnu.so"], True),
+        ("none", ["cpython-311-aarch64-linux-gnu.so"], True),
+    ],
+)
+def test_a_module_is_named_for_the_pythons_of_its_wheel(tmp_path, abi, suffixes, is_sound):
+    module = library(tmp_path / "core.so")
+    members = {f"a/core.{suffix}": module for suffix in suffixes}
+    zipped(tmp_path / f"tree/a-1-cp311-{abi}-linux_aarch64.whl", members)
+    codes = [finding.code for finding in audited(tmp_path / "tree")]
+    assert codes == ([] if is_sound else ["wheel-tag"])
