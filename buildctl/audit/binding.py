@@ -42,10 +42,15 @@ class Binder:
             self._linkages[name] = symbols.linkage(self.loader.elf(name))
         return self._linkages[name]
 
+    def can_bind(self, link_map: LinkMap) -> bool:
+        """Tell whether the symbols of every library in a process can be read."""
+        return self._scope(link_map, ()) is not None
+
     def unbound(self, link_map: LinkMap, host_libraries: Sequence[str]) -> dict[str, list[str]]:
         """Return the symbols that nothing in the process defines, for each file that has any.
 
-        `host_libraries` are libraries of the device that the process has loaded beforehand.
+        `host_libraries` are libraries of the device that the process has loaded beforehand. If
+        any library cannot be read, it might define anything, and so nothing is returned.
         """
         scope = self._scope(link_map, host_libraries)
         if scope is None:

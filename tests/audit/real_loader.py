@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -87,11 +88,21 @@ def compare(bundle):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "bundle"
         archives.unpack_top(bundle, folder)
+        failed = failures(folder, step.platform.cpu, step.recipe)
+        device = step.recipe.device
         return Verdicts(
             files=len(check.payload(folder, step.recipe).loadable("aarch64")),
-            failures=failures(folder, step.platform.cpu, step.recipe),
+            failures={name: text for name, text in failed.items() if not _excused(text, device)},
             findings=[finding for finding in findings if finding.code in WILL_NOT_LOAD],
         )
+
+
+def _excused(complaint, device):
+    """Tell whether the loader only misses what the recipe says that the real device has."""
+    symbol = re.search(r"undefined symbol: (\w+)", complaint)
+    if symbol:
+        return any(fnmatchcase(symbol[1], pattern) for pattern in device.symbols)
+    return any(f"{library}: cannot open" in complaint for library in device.libraries)
 
 
 def failures(folder, cpu=samples.LINUX.cpu, recipe=None):

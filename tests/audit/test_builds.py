@@ -61,7 +61,7 @@ def test_a_library_for_a_host_that_the_recipe_declares(cli, project):
     write_project(project, lists, sources)
     assert "lib/libg.so needs f, which neither" in refusal(cli)
     write_project(project, lists, sources, "device: {symbols: f}")
-    cli("audit", cli.build("--arch=aarch64")["path"])
+    sound_bundle(cli)
 
 
 def test_small_pages(cli, project):

@@ -79,7 +79,7 @@ def test_a_sibling_that_is_not_linked(tree):
     assert verdict(tree) == [("error", "undefined-symbol", "libg.so")]
     [finding] = audited(tree)
     assert finding.cause == "needs f from libf.so, which is not loaded with it"
-    assert finding.remedy.startswith("link it with libf.so")
+    assert finding.remedy.startswith("link it with -lf,")
     library(tree / "libg.so", sibling, BESIDE, source=CALLS_F % "g")
     assert verdict(tree) == []
 
@@ -87,7 +87,7 @@ def test_a_sibling_that_is_not_linked(tree):
 def test_a_system_library_that_is_not_linked(tree):
     module(tree / "plugin.so", source=CALLS_COS)
     assert verdict(tree) == [("error", "undefined-symbol", "plugin.so")]
-    assert audited(tree)[0].remedy.startswith("link it with libm.so.6")
+    assert audited(tree)[0].remedy.startswith("link it with -lm,")
     module(tree / "plugin.so", "-lm", source=CALLS_COS)
     assert verdict(tree) == []
 
@@ -151,6 +151,7 @@ def test_modules_may_use_their_interpreter(tree):
 
 def test_a_library_of_the_device_hides_symbols_only_in_its_own_process(tree, tmp_path):
     library(tree / "libdriven.so", library(tmp_path / "libdriver.so"), source=CALLS_F % "g")
+    program(tree / "driven", tmp_path / "libdriver.so")
     library(tree / "libloose.so", source=CALLS_F % "g")
     findings = audited(tree, device=Device(libraries=["libdriver.so"]))
     assert brief(findings) == [("error", "undefined-symbol", "libloose.so")]

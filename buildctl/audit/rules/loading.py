@@ -116,13 +116,19 @@ class _Simulation:
             link_maps = (self.loader.load(name, host) for host in self.hosts_naming[name])
             return self._best(replace(link_map, named_by_host=True) for link_map in link_maps)
         best = self._best(self.loader.load(name, host) for host in [*self.hosts, None])
-        if best.findings and not self.hosts:
-            return self._preloaded(name) or best
-        return best
+        if self.hosts:
+            return best
+        return self._open_by_preloading(name, best) or best
 
-    def _preloaded(self, name: str) -> _Attempt | None:
+    def _open_by_preloading(self, name: str, alone: _Attempt) -> _Attempt | None:
         """Try the programs that cannot open a library, since LD_PRELOAD could still add it."""
+        codes = {finding.code for finding in alone.findings}
+        if codes.isdisjoint(("undefined-symbol", "unreachable-library")):
+            return None
         for program in self.programs:
+            # A library that cannot be read is no reason to think that the symbols are there.
+            if "undefined-symbol" in codes and not self.binder.can_bind(program):
+                continue
             link_map = self.loader.load(name, program)
             if not self._attempt(link_map).findings:
                 cause = f"loads only inside {program.start}, which never calls dlopen"

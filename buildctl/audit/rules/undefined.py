@@ -44,7 +44,7 @@ def check(binder: Binder, link_map: LinkMap, target: AuditTarget) -> Iterator[Fi
             severity = _severity(binder, link_map, target, is_underlinked=bool(library))
             if library and library not in link_map.all_files:
                 cause = f"needs {listing(missing)} from {library}, which is not loaded with it"
-                remedy = f"link it with {posixpath.basename(library)}"
+                remedy = f"link it with {_link_flag(library)}"
             else:
                 platform = target.platform.name
                 cause = f"needs {listing(missing)}, which neither {platform} nor these files define"
@@ -86,6 +86,14 @@ def _severity(
     if is_underlinked or link_map.host or start.is_linkable:
         return "error"
     return "warning"
+
+
+def _link_flag(library: str) -> str:
+    """Return `-lm` for libm.so.6, and the file's name for a library that has no such flag."""
+    name = posixpath.basename(library)
+    if name.startswith("lib"):
+        return "-l" + name.removeprefix("lib").partition(".so")[0]
+    return name
 
 
 def _matches(symbol: str, patterns: Sequence[str]) -> bool:
