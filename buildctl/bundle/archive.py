@@ -3,8 +3,11 @@
 import hashlib
 import io
 import os
+import shutil
 import stat
 import tarfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
 import zstandard
@@ -13,10 +16,13 @@ from buildctl.bundle import manifest as manifests
 from buildctl.bundle.manifest import File, Manifest
 from buildctl.core import archives, digests, documents, files
 from buildctl.core.errors import BuildctlError, UsageError
+from buildctl.core.units import format_size
 from buildctl.recipe.layout import MANIFEST
 
 SUFFIX = ".tar.zst"
 _MAX_MANIFEST_BYTES = 256 << 20
+# Beyond the files that a manifest lists, an archive gets this much room for the manifest itself.
+_SPARE_BYTES = 1 << 30
 _MAX_PROBLEMS_SHOWN = 20
 
 
@@ -30,6 +36,15 @@ def pack(tree: Path, manifest: Manifest, archive: Path) -> None:
     """Write the manifest and the files that it lists. The manifest is first, to be read quickly."""
     top = manifest.build.title
     content = documents.pretty(manifest)
+    names = sorted(_folders_of(manifest) | manifest.files.keys())
+    size = _size_of_files(manifest) + len(content)
+    # The top folder and the manifest are members too.
+    if size > archives.MAX_BYTES or len(names) + 2 > files.MAX_FILES:
+        raise BuildctlError(
+            f"{top} would hold {format_size(size)} in {len(names):,} files and folders",
+            remedy=f"split it: a bundle holds up to {archives.MAX_BYTES >> 30} GiB "
+            f"in {files.MAX_FILES:,} files and folders",
+        )
     # zstd's bytes are the same for any number of threads above zero.
     threads = min(4, os.cpu_count() or 1)
     compressor = zstandard.ZstdCompressor(level=3, threads=threads, write_checksum=True)
@@ -46,7 +61,7 @@ def pack(tree: Path, manifest: Manifest, archive: Path) -> None:
     ):
         tar.addfile(_header(top, None))
         tar.addfile(_header(f"{top}/{MANIFEST}", File(size=len(content))), io.BytesIO(content))
-        for name in sorted(_folders_of(manifest) | manifest.files.keys()):
+        for name in names:
             entry = manifest.files.get(name)
             header = _header(f"{top}/{name}", entry)
             if header.isfile():
@@ -54,6 +69,11 @@ def pack(tree: Path, manifest: Manifest, archive: Path) -> None:
                     tar.addfile(header, member)
             else:
                 tar.addfile(header)
+
+
+def members(bundle: Path) -> AbstractContextManager[Iterator[archives.Member]]:
+    """Open a packed bundle for reading. Unlike a foreign archive, it may shrink to any degree."""
+    return archives.members(bundle, max_bytes=archives.MAX_BYTES)
 
 
 def read_manifest(bundle: Path) -> Manifest:
@@ -75,8 +95,8 @@ def read_manifest(bundle: Path) -> Manifest:
 
 def read_file(bundle: Path, name: str, *, max_bytes: int) -> bytes | None:
     """Return one file of a packed bundle, unless it is missing or larger than the limit."""
-    with archives.members(bundle) as members:
-        for member in members:
+    with members(bundle) as found:
+        for member in found:
             path_within = member.name.partition("/")[2]
             if path_within == name and member.kind == "file" and member.size <= max_bytes:
                 return member.open().read()
@@ -98,9 +118,20 @@ def verify(bundle: Path) -> Manifest:
 def unpack(bundle: Path, folder: Path) -> Manifest:
     """Unpack a bundle's top folder as `folder`, which must not exist, and check every file."""
     manifest = read_manifest(bundle)
-    archives.unpack_top(bundle, folder)
+    size = _size_of_files(manifest)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if size > shutil.disk_usage(folder.parent).free:
+        raise BuildctlError(
+            f"{bundle} unpacks to {format_size(size)}, which is more than is free",
+            remedy=f"free some space in {folder.parent}",
+        )
+    archives.unpack_top(bundle, folder, max_bytes=size + _SPARE_BYTES)
     _compare(bundle, manifest, describe(folder))
     return manifest
+
+
+def _size_of_files(manifest: Manifest) -> int:
+    return sum(file.size for file in manifest.files.values())
 
 
 def _folders_of(manifest: Manifest) -> set[str]:
@@ -140,8 +171,8 @@ def _describe_file(path: str) -> File:
 def _describe_packed(bundle: Path, manifest: Manifest) -> dict[str, File]:
     top = f"{manifest.build.title}/"
     found: dict[str, File] = {}
-    with archives.members(bundle) as members:
-        for member in members:
+    with members(bundle) as packed:
+        for member in packed:
             if member.kind == "folder":
                 continue
             name = member.name.removeprefix(top)

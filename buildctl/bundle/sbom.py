@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from buildctl.bundle.manifest import Component, File
 from buildctl.core import digests, documents
@@ -47,6 +48,7 @@ def _describe_bundle(step: Step) -> dict[str, Any]:
         "bom-ref": step.title,
         "name": step.recipe.name,
         "version": step.recipe.version,
+        "purl": _generic_purl(step.recipe.name, step.recipe.version),
         "description": step.recipe.description,
         "licenses": _licenses(step.recipe.license),
         "properties": _properties({"platform": step.platform.name, **options}),
@@ -55,15 +57,18 @@ def _describe_bundle(step: Step) -> dict[str, Any]:
 
 
 def _describe_component(component: Component) -> dict[str, Any]:
+    properties: dict[str, str] = {"origin": component.origin}
+    if not component.version:
+        properties["version"] = "unknown"
     fields = {
         "type": _TYPES_BY_ORIGIN.get(component.origin, "library"),
         "bom-ref": f"{component.origin}:{component.name}:{digests.of_data(component)[:12]}",
         "name": component.name,
         "version": component.version,
-        "purl": component.purl,
+        "purl": component.purl or _generic_purl(component.name, component.version),
         "licenses": _licenses(component.license),
         "hashes": _hashes(component.sha256),
-        "properties": _properties({"origin": component.origin}),
+        "properties": _properties(properties),
     }
     return _without_empty(fields)
 
@@ -77,6 +82,14 @@ def _describe_file(name: str, file: File) -> dict[str, Any]:
         "properties": _properties({"link": file.link}),
     }
     return _without_empty(fields)
+
+
+def _generic_purl(name: str, version: str) -> str:
+    """Return the package URL of software that comes from no known registry."""
+    purl = f"pkg:generic/{quote(name, safe='')}"
+    if version:
+        purl += f"@{quote(version, safe='')}"
+    return purl
 
 
 def _licenses(text: str) -> list[object]:

@@ -3,15 +3,17 @@
 import base64
 import hashlib
 import os
+import ssl
 import time
 from collections.abc import Callable
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urljoin
 
 import requests
 
+from buildctl.core import certificates
 from buildctl.core.errors import BuildctlError, MissingError
 from buildctl.core.events import Task
 
@@ -23,6 +25,20 @@ ATTEMPTS = 4
 _CHUNK_BYTES = 1 << 20
 _MAX_DELAY_SECONDS = 60
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
+
+
+class HttpSession(requests.Session):
+    """This session trusts every authority that the user does, whichever variable names it."""
+
+    def merge_environment_settings(
+        self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any
+    ) -> Any:
+        """Put the file of all authorities in place of the one that requests would choose."""
+        if isinstance(verify, str):
+            verify = certificates.bundle(verify)
+        elif verify is not False:
+            verify = certificates.bundle()
+        return super().merge_environment_settings(url, proxies, stream, verify, cert)
 
 
 def retrying(attempt: Callable[[], T], *, what: str, attempts: int = ATTEMPTS) -> T:
@@ -47,12 +63,33 @@ def download(url: str, path: Path, task: Task, *, verify: str | bool = True) -> 
     def attempt() -> str:
         # A .tar.gz that the server labels as compressed would be unpacked on the way.
         headers = {"Accept-Encoding": "identity"}
-        with requests.get(
-            url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
-        ) as response:
+        with HttpSession() as session:
+            response = session.get(
+                url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
+            )
             return _save(response, path, task)
 
     return retrying(attempt, what=f"download {url}")
+
+
+def connection_error(what: str, cause: BaseException) -> MissingError:
+    """Return the error for a request that got no answer, which names the first cause of all."""
+    root = _root_cause(cause)
+    if isinstance(root, ssl.SSLCertVerificationError):
+        return untrusted_certificate(what, root.verify_message)
+    return MissingError(
+        f"cannot {what}: {root}", remedy="check the network and your proxy settings, then run again"
+    )
+
+
+def untrusted_certificate(what: str, reason: str) -> MissingError:
+    """Return the error for a server whose certificate did not pass."""
+    return MissingError(
+        f"cannot {what}: the server's certificate is not trusted ({reason})",
+        detail="\n".join(certificates.problems()),
+        remedy="if your company has its own certificate authority, "
+        "name its PEM file in SSL_CERT_FILE",
+    )
 
 
 def basic_auth(login: tuple[str, str] | None) -> requests.auth.HTTPBasicAuth | None:
@@ -122,10 +159,7 @@ def _delay(cause: requests.RequestException, attempt_number: int) -> float:
 def _explain(cause: requests.RequestException, what: str) -> BuildctlError:
     response = cause.response
     if response is None:
-        return MissingError(
-            f"cannot {what}: {_root_cause(cause)}",
-            remedy="check the network and your proxy settings, then run again",
-        )
+        return connection_error(what, cause)
     brief = f"cannot {what}: the server answered {response.status_code} {response.reason}"
     if response.status_code in (401, 403):
         return MissingError(brief, remedy="check your credentials for that server")

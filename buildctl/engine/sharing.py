@@ -35,6 +35,9 @@ class Shared:
 
     def put(self, step_id: str, result: Result) -> bool:
         """Offer a step's result to the cache, and tell whether the cache has it now."""
+        # Without a sandbox, a build may have read files of this machine that its key does not name.
+        if result.outcome.isolation == "none":
+            return False
         return self.cache.put(
             results.key(step_id),
             result.archive,

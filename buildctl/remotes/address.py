@@ -9,7 +9,10 @@ from urllib.parse import unquote
 
 from buildctl.core.errors import UsageError
 
-URL_FORMS = "a remote is a folder, file:///FOLDER, s3://BUCKET[/PREFIX] or oci://HOST/REPOSITORY"
+URL_FORMS = (
+    "a remote is a folder, file:///FOLDER, s3://BUCKET[/PREFIX], oci://HOST/REPOSITORY "
+    "or, for reading, https://HOST/PATH"
+)
 
 _URL = re.compile(r"\s*(?P<scheme>[A-Za-z][\w+.-]*)://(?P<rest>.*?)\s*", re.DOTALL)
 # People paste passwords with `/`, `#` and `@` in them, which urlsplit would take for the path.

@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from buildctl.bundle.manifest import Manifest
 from buildctl.core import digests, errors, files
 from buildctl.core.errors import BuildctlError
@@ -70,17 +72,20 @@ class SharedCache:
         policy = RetryPolicy(
             attempts=2, connect_timeout=3, read_timeout=READ_TIMEOUT, upload_timeout=60
         )
-        return connect(self.settings.url, policy=policy)
+        return connect(self.settings.url, for_writing=not self.settings.read_only, policy=policy)
 
-    def get(self, key: str, path: Path, *, step_id: str = "") -> CacheHit | None:
+    def get(
+        self, key: str, path: Path, *, step_id: str = "", debug: Path | None = None
+    ) -> CacheHit | None:
         """Download the bundle that is kept under the key, if the cache has a sound one.
 
-        With `step_id`, a bundle that another step made is a miss too.
+        With `step_id`, a bundle that another step made is a miss too. With `debug`, a bundle
+        that has a debug file is a hit only together with it, which is written to that path.
         """
         if not (self._is_in_reach() and self._may_read):
             return None
         with self._forgiving(reading=True):
-            return self._download(key, path, step_id)
+            return self._download(key, path, step_id, debug)
         return None
 
     def put(
@@ -90,9 +95,10 @@ class SharedCache:
         sha256: str,
         warnings: Sequence[str] = (),
         *,
+        debug: Path | None = None,
         is_new: bool = True,
     ) -> bool:
-        """Keep a bundle under the key, and tell whether the cache holds it now.
+        """Keep a bundle and any debug file under the key, and tell whether the cache has it now.
 
         For a bundle that is not new, a cache that had it lately or was slow lately is not asked.
         """
@@ -110,7 +116,7 @@ class SharedCache:
 
         started = time.monotonic()
         with self._forgiving(reading=False):
-            self._upload(key, bundle, sha256, warnings)
+            self._upload(key, bundle, sha256, warnings, debug)
             self.seen(key, sha256)
             return True
         if time.monotonic() - started > _SLOW_SECONDS:
@@ -121,7 +127,7 @@ class SharedCache:
         """Note in the store that the cache has this bundle, so that later calls need not ask."""
         self._note(_TRUST_SECONDS, key, sha256)
 
-    def _download(self, key: str, path: Path, step_id: str) -> CacheHit | None:
+    def _download(self, key: str, path: Path, step_id: str, debug: Path | None) -> CacheHit | None:
         from buildctl.audit.findings import printable
 
         record = self.remote.find_cached(key)
@@ -130,9 +136,13 @@ class SharedCache:
         title = f"download {key[:12]} from the cache"
         with self.context.reporter.task(title, in_bytes=True) as task:
             self.remote.download(record.blob, path, task)
-        manifest = self._check(path, step_id)
-        if manifest is None:
-            return None
+            manifest = self._check(path, step_id)
+            if manifest is None:
+                return None
+            if debug and manifest.debug:
+                if record.debug_blob is None or record.debug != manifest.debug:
+                    return None
+                self.remote.download(record.debug_blob, debug, task)
         self.seen(key, record.sha256)
         warnings = ["\n".join(map(printable, text.split("\n"))) for text in record.warnings]
         return CacheHit(manifest, record.sha256, warnings)
@@ -152,15 +162,22 @@ class SharedCache:
         bundle.unlink()
         return None
 
-    def _upload(self, key: str, bundle: Path, sha256: str, warnings: Sequence[str]) -> None:
+    def _upload(
+        self, key: str, bundle: Path, sha256: str, warnings: Sequence[str], debug: Path | None
+    ) -> None:
         from buildctl.bundle import archive
         from buildctl.remotes.index import FORMAT, CacheRecord
 
         record = CacheRecord(FORMAT, sha256, bundle.stat().st_size, list(warnings[:_MAX_WARNINGS]))
-        title = f"upload {archive.read_manifest(bundle).build.title} to the cache"
+        paths = [bundle]
+        manifest = archive.read_manifest(bundle)
+        if manifest.debug and debug and debug.is_file():
+            record = replace(record, debug=manifest.debug, debug_size=debug.stat().st_size)
+            paths.append(debug)
+        contents = dict(zip(record.blobs, paths, strict=True))
+        title = f"upload {manifest.build.title} to the cache"
         with self.context.reporter.task(title, in_bytes=True) as task:
-            self.remote.upload(record.blob, bundle, task)
-            self.remote.add_cached(key, record)
+            self.remote.add_cached(key, record, contents, task)
 
     def _is_in_reach(self) -> bool:
         """Tell whether the cache may be asked. This raises for a URL that can never work."""

@@ -9,7 +9,9 @@ from buildctl.remotes.address import URL_FORMS, parse
 from buildctl.remotes.remote import Remote
 
 
-def connect(url: str | Path, *, policy: transfer.RetryPolicy | None = None) -> Remote:
+def connect(
+    url: str | Path, *, for_writing: bool = False, policy: transfer.RetryPolicy | None = None
+) -> Remote:
     """Return the remote at the URL, without sending it a request yet."""
     address = parse(url)
     policy = policy or transfer.DEFAULT_POLICY
@@ -25,5 +27,9 @@ def connect(url: str | Path, *, policy: transfer.RetryPolicy | None = None) -> R
     if address.scheme in ("oci", "oci+http", "oci+https"):
         from buildctl.remotes.oci.repository import OciRemote
 
-        return OciRemote(address, policy)
+        return OciRemote(address, policy, for_writing=for_writing)
+    if address.scheme in ("http", "https"):
+        from buildctl.remotes.web import WebRemote
+
+        return WebRemote(address, policy)
     raise UsageError(f"{address.url} cannot hold bundles", remedy=URL_FORMS)

@@ -10,12 +10,9 @@ from pathlib import Path
 from buildctl.core import files
 from buildctl.core.errors import MissingError
 from buildctl.core.events import Task
-from buildctl.remotes.index import IndexRecord
-from buildctl.remotes.object_store import ObjectStore, StoredObject
+from buildctl.remotes.index import CacheEntry, IndexRecord
+from buildctl.remotes.object_store import ABANDONED_SECONDS, ObjectStore, StoredObject
 from buildctl.remotes.transfer import Consumer, Content, T, chunks_of
-
-# A partial file that has not grown for this long belongs to a publisher that was killed.
-_ABANDONED_SECONDS = 3600
 
 
 class FolderRemote(ObjectStore):
@@ -29,6 +26,11 @@ class FolderRemote(ObjectStore):
         """List what is published. A missing folder is an error, since it may not be mounted."""
         self._require_root()
         return super().list_records(name, version)
+
+    def list_cached(self) -> list[CacheEntry]:
+        """List what the cache holds. A missing folder is an error here too."""
+        self._require_root()
+        return super().list_cached()
 
     def get(self, path: str, consume: Consumer[T]) -> T | None:
         """Stream a file to the consumer, if it is there."""
@@ -67,8 +69,12 @@ class FolderRemote(ObjectStore):
             with suppress(FileNotFoundError):
                 status = file.stat()
                 if stat.S_ISREG(status.st_mode) and not file.name.startswith("."):
-                    found.append(StoredObject(f"{folder}/{name}", status.st_size))
+                    found.append(StoredObject(f"{folder}/{name}", status.st_size, status.st_mtime))
         return found
+
+    def delete(self, path: str) -> None:
+        """Remove a file, if it is there."""
+        (self.root / path).unlink(missing_ok=True)
 
     def _require_root(self) -> None:
         if not self.root.is_dir():
@@ -80,7 +86,7 @@ class FolderRemote(ObjectStore):
 def _remove_abandoned_files(folder: Path) -> None:
     for partial in folder.glob(".*.partial"):
         with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
                 partial.unlink()
 
 

@@ -4,11 +4,13 @@ A record is written last and is never changed, so publishers need no lock.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
+from buildctl.bundle import debug
 from buildctl.bundle.archive import SUFFIX
 from buildctl.bundle.manifest import Manifest
 from buildctl.core import archives, digests, documents
@@ -24,7 +26,7 @@ Variant = Annotated[str, Meta(pattern=r"^[^/\\\x00-\x1f\x7f-\x9f]{0,200}\Z")]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Size = Annotated[int, Meta(ge=0, le=archives.MAX_BYTES)]
 
-AttachmentKind = Literal["provenance", "sbom", "signature"]
+AttachmentKind = Literal["provenance", "sbom", "signature", "debug"]
 R = TypeVar("R", bound=Record)
 
 
@@ -38,11 +40,14 @@ class Blob:
 
     path: str
     sha256: str
-    size: int
+    size: int | None
+    """A web server's listing gives no sizes."""
 
     @classmethod
-    def of(cls, content: bytes, path: str) -> "Blob":
+    def of(cls, content: Path | bytes, path: str = "") -> "Blob":
         """Describe the content as a blob with this path."""
+        if isinstance(content, Path):
+            return cls(path, digests.of_file(content), content.stat().st_size)
         return cls(path, digests.of_bytes(content), len(content))
 
     @property
@@ -63,7 +68,7 @@ class IndexRecord(Record, frozen=True, kw_only=True):
     arch: Word
     options: dict[Word, str] = {}
     chosen: list[Word] = []
-    """These are the options that do not have their default value."""
+    """This repeats the options' names for buildctl 0.1, which refuses a record without them."""
     variant: Variant = ""
     sha256: Digest
     size: Size
@@ -92,6 +97,14 @@ class IndexRecord(Record, frozen=True, kw_only=True):
         return self.platform == f"{self.os}-{self.arch}"
 
 
+class WithdrawalRecord(Record, frozen=True):
+    """A withdrawal record marks a bundle that `pull` is to skip. The index record stays."""
+
+    format: int
+    sha256: Digest
+    reason: str = ""
+
+
 class CacheRecord(Record, frozen=True):
     """A cache record describes the bundle that a shared cache keeps under a key."""
 
@@ -100,18 +113,48 @@ class CacheRecord(Record, frozen=True):
     size: Size
     warnings: list[str] = []
     """The audit's warnings can name folders of the build machine, so no bundle holds them."""
+    debug: Digest | None = None
+    """This is the sha256 of the bundle's debug file, if the cache keeps one."""
+    debug_size: Size = 0
 
     @property
     def blob(self) -> Blob:
         """Return the blob that holds the bundle."""
         return Blob(f"cache/results/{self.sha256}{SUFFIX}", self.sha256, self.size)
 
+    @property
+    def debug_blob(self) -> Blob | None:
+        """Return the blob that holds the debug file, if there is one."""
+        if self.debug is None:
+            return None
+        return Blob(f"cache/results/{self.debug}{debug.SUFFIX}", self.debug, self.debug_size)
+
+    @property
+    def blobs(self) -> list[Blob]:
+        """Return every blob that belongs to the record."""
+        return [blob for blob in (self.blob, self.debug_blob) if blob]
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """A cache entry is one item in the listing of a shared cache."""
+
+    reference: str
+    """The remote removes the entry's key by this. It is empty for blobs that no key names."""
+    stored_at: float
+    blobs: list[Blob]
+
+
+def attachment_suffix(kind: AttachmentKind) -> str:
+    """Return how the name of an attached file ends."""
+    if kind == "debug":
+        return debug.SUFFIX
+    return f".{kind}.json"
+
 
 def describe(manifest: Manifest, sha256: str, size: int) -> IndexRecord:
     """Return the index record of the bundle that has this manifest, digest and size."""
     step = manifest.build
-    defaults = {name: option.default for name, option in step.recipe.options.items()}
-    chosen = [name for name, value in step.options.items() if value != defaults.get(name)]
     record = IndexRecord(
         format=FORMAT,
         name=step.recipe.name,
@@ -121,7 +164,7 @@ def describe(manifest: Manifest, sha256: str, size: int) -> IndexRecord:
         os=step.platform.os,
         arch=step.platform.arch,
         options=step.options,
-        chosen=sorted(chosen),
+        chosen=sorted(step.options),
         variant=step.variant,
         sha256=sha256,
         size=size,

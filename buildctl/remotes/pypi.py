@@ -83,7 +83,7 @@ class PackageIndex:
         self.url = f"{address.url}/"
         self.origin = f"{address.scheme}://{address.host}/"
         self.auth = http.basic_auth(address.login or _twine_login())
-        self.session = requests.Session()
+        self.session = http.HttpSession()
 
     def publish(self, wheel: WheelUpload, task: Task) -> bool:
         """See that the index has the wheel, and tell whether it had to be sent."""

@@ -4,20 +4,23 @@ import hashlib
 import io
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
+from buildctl.audit.findings import printable
 from buildctl.bundle.provenance import MAX_DOCUMENT_BYTES
-from buildctl.core import files
+from buildctl.core import archives, files
 from buildctl.core.errors import UsageError
 from buildctl.core.events import Task
 from buildctl.remotes.index import (
     AttachmentKind,
     Blob,
+    CacheEntry,
     CacheRecord,
     DamagedRemoteError,
     IndexRecord,
+    WithdrawalRecord,
 )
 from buildctl.remotes.transfer import Consumer, Content, T
 
@@ -40,6 +43,10 @@ class Remote(ABC):
         """Send a blob, unchecked, so that it appears whole or not at all."""
 
     @abstractmethod
+    def upload_bundle(self, record: IndexRecord, bundle: Path, task: Task) -> bool:
+        """Upload a bundle without publishing it yet, and tell whether it had to be sent."""
+
+    @abstractmethod
     def list_records(self, name: str, version: str) -> list[IndexRecord]:
         """List what is published. The arguments only save requests, so more may be returned."""
 
@@ -56,8 +63,16 @@ class Remote(ABC):
         """List the files of one kind that are attached to a bundle."""
 
     @abstractmethod
-    def attach(self, record: IndexRecord, kind: AttachmentKind, content: bytes) -> None:
+    def attach(self, record: IndexRecord, kind: AttachmentKind, content: Content) -> None:
         """Attach a file to a bundle."""
+
+    @abstractmethod
+    def list_withdrawals(self) -> list[WithdrawalRecord]:
+        """List the marks of all withdrawn bundles."""
+
+    @abstractmethod
+    def add_withdrawal(self, withdrawal: WithdrawalRecord) -> None:
+        """Mark a bundle as withdrawn."""
 
     @abstractmethod
     def finish(self) -> None:
@@ -72,8 +87,18 @@ class Remote(ABC):
         """Return the record that the cache keeps under the key."""
 
     @abstractmethod
-    def add_cached(self, key: str, record: CacheRecord) -> None:
-        """Keep a record in the cache, in place of any that the key had."""
+    def add_cached(
+        self, key: str, record: CacheRecord, contents: Mapping[Blob, Content], task: Task
+    ) -> None:
+        """Upload a record's blobs, and keep the record in place of any that the key had."""
+
+    @abstractmethod
+    def list_cached(self) -> list[CacheEntry]:
+        """List what the cache holds."""
+
+    @abstractmethod
+    def remove_cached(self, references: Iterable[str], blobs: Iterable[Blob]) -> None:
+        """Remove keys from the cache, and then the blobs that no other key needs."""
 
     def records(self, name: str = "", version: str = "") -> list[IndexRecord]:
         """Return one recipe's records, or all. Given a version, others may be left out."""
@@ -88,6 +113,10 @@ class Remote(ABC):
         found = self.list_records(name, without_revision)
         return [record for record in found if name in ("", record.name)]
 
+    def withdrawn(self) -> dict[str, str]:
+        """Return the reason for each withdrawal, fit to be printed, by the bundle's sha256."""
+        return {mark.sha256: printable(mark.reason) for mark in self.list_withdrawals()}
+
     def attestations(self, record: IndexRecord, kind: AttachmentKind) -> Iterator[bytes]:
         """Yield the sound documents of one kind that are attached to a bundle."""
         return self.read_documents(self.list_attachments(record, kind))
@@ -96,7 +125,7 @@ class Remote(ABC):
         """Yield the content of each blob that is sound and small enough for a document."""
         for blob in blobs:
             content = io.BytesIO()
-            if blob.size <= MAX_DOCUMENT_BYTES and self._read_checked(blob, Task(), content):
+            if self._read_checked(blob, Task(), content, MAX_DOCUMENT_BYTES):
                 yield content.getvalue()
 
     def download(self, blob: Blob, path: Path, task: Task) -> None:
@@ -109,22 +138,38 @@ class Remote(ABC):
                     remedy="publishing the same bundle again repairs it",
                 )
 
-    def upload(self, blob: Blob, content: Content, task: Task) -> bool:
-        """See that the remote gives back these very bytes, and tell whether they had to be sent."""
-        if self._read_checked(blob, task):
+    def _upload(
+        self,
+        contents: Mapping[Blob, Content],
+        task: Task,
+        after_sending: Callable[[], object] = lambda: None,
+    ) -> bool:
+        """See that the remote gives back these very bytes, and tell whether any had to be sent."""
+        missing = self._lacking(contents, task)
+        if not missing:
             return False
         for _ in range(_TRIES):
-            self.write_blob(blob, content, task)
-            if self._read_checked(blob, task):
+            for blob in missing:
+                self.write_blob(blob, contents[blob], task)
+            after_sending()
+            missing = self._lacking(missing, task)
+            if not missing:
                 return True
         raise DamagedRemoteError(
-            f"{self.url} does not give back the bytes that it was sent for {blob.name}",
-            remedy=f"have its administrator remove sha256:{blob.sha256} and check its storage, "
-            "then run again",
+            f"{self.url} does not give back the bytes that it was sent for {missing[0].name}",
+            remedy=f"have its administrator remove sha256:{missing[0].sha256} "
+            "and check its storage, then run again",
         )
 
-    def _read_checked(self, blob: Blob, task: Task, file: IO[bytes] | None = None) -> bool:
+    def _lacking(self, blobs: Iterable[Blob], task: Task) -> list[Blob]:
+        return [blob for blob in blobs if not self._read_checked(blob, task)]
+
+    def _read_checked(
+        self, blob: Blob, task: Task, file: IO[bytes] | None = None, limit: int = archives.MAX_BYTES
+    ) -> bool:
         """Read a blob, into the file if one is given, and tell whether it has the right digest."""
+        if blob.size is not None:
+            limit = min(limit, blob.size)
 
         def consume(chunks: Iterable[bytes]) -> bool:
             digest = hashlib.sha256()
@@ -134,7 +179,7 @@ class Remote(ABC):
                 file.truncate()
             for chunk in chunks:
                 received += len(chunk)
-                if received > blob.size:
+                if received > limit:
                     return False
                 digest.update(chunk)
                 if file:

@@ -11,6 +11,7 @@ from typing import Any
 from obstore import exceptions
 from obstore.store import S3Store
 
+from buildctl.core import certificates, http
 from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.events import Task
 from buildctl.remotes import transfer
@@ -80,7 +81,14 @@ class S3Remote(ObjectStore):
     def list_objects(self, folder: str) -> list[StoredObject]:
         """List the objects whose keys start with the folder."""
         items = self._call("list", lambda: self.store.list(folder).collect())
-        return [StoredObject(item["path"], item["size"]) for item in items]
+        return [
+            StoredObject(item["path"], item["size"], item["last_modified"].timestamp())
+            for item in items
+        ]
+
+    def delete(self, path: str) -> None:
+        """Remove an object."""
+        self._call("delete from", partial(self.store.delete, path))
 
     def _call(self, verb: str, call: Callable[[], T]) -> T:
         """Call obstore, and explain its errors."""
@@ -92,6 +100,9 @@ class S3Remote(ObjectStore):
             is_about_a_local_file = bool(getattr(cause, "filename", None))
             if is_about_a_local_file:
                 raise
+            certificate = re.search(r"InvalidCertificate\(\s*(\w+)", str(cause))
+            if certificate:
+                raise http.untrusted_certificate(f"{verb} {self.url}", certificate[1]) from None
             # An S3 error repeats the request with its session token, so its text is not passed on.
             reason, remedy = _diagnose(str(cause))
             raise MissingError(f"cannot {verb} {self.url}: {reason}", remedy=remedy) from None
@@ -134,16 +145,15 @@ def _remedy_for_status(status: str) -> str:
 def _open(address: Address, policy: RetryPolicy, read_timeout: float) -> S3Store:
     _check_endpoint("AWS_ENDPOINT_URL")
     _check_endpoint("AWS_ENDPOINT_URL_S3")
+    authorities = certificates.bundle(os.environ.get("AWS_CA_BUNDLE"))
     client_options: Any = {
         # Plain HTTP is used only with an endpoint that the user has spelt so.
         "allow_http": True,
         "connect_timeout": timedelta(seconds=policy.connect_timeout),
         "read_timeout": timedelta(seconds=read_timeout),
         "timeout": timedelta(days=1),
+        "root_certificate": Path(authorities).read_bytes(),
     }
-    authorities = os.environ.get("AWS_CA_BUNDLE")
-    if authorities:
-        client_options["root_certificate"] = Path(authorities).read_bytes()
     return S3Store(
         address.host,
         prefix=address.path or None,

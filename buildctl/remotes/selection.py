@@ -1,19 +1,19 @@
 """Chooses among published bundles. Where it would have to guess a platform or a chip, it asks."""
 
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from packaging.version import InvalidVersion, Version
-
 from buildctl.core.errors import UsageError, suggest
-from buildctl.core.units import version_key
-from buildctl.recipe import catalog
+from buildctl.recipe import catalog, options
 from buildctl.recipe.checking import BOOLEANS
+from buildctl.remotes import versions
 from buildctl.remotes.index import IndexRecord
 from buildctl.remotes.remote import Remote
 
 _MAX_TITLES_SHOWN = 15
+_SHORTENED_VARIANT = re.compile(r".*-[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class BundleQuery:
     """A bundle query holds what the user asked for. An empty field matches anything."""
 
     version: str = ""
+    pre: bool = False
+    """If this is set, a pre-release may be the newest."""
     platform: str = ""
     os: str = ""
     arch: str = ""
@@ -90,24 +92,36 @@ def matching(records: Sequence[IndexRecord], query: BundleQuery, url: str) -> li
     return found
 
 
-def choose(records: Sequence[IndexRecord], query: BundleQuery, url: str) -> IndexRecord:
+def choose(
+    records: Sequence[IndexRecord], query: BundleQuery, withdrawn: Container[str], url: str
+) -> IndexRecord:
     """Return the newest matching bundle that has the default of each option not asked for."""
     found = matching(records, query, url)
     if query.digest:
         return found[0]
+    # The platform is settled first, so that a withdrawal never leads to another platform's bundle.
     found = _of_one_platform(found, query, url)
-    return oldest_first(_with_default_options(found, query, url))[-1]
+    found = _with_default_options(found, query, url)
+    current = [record for record in found if record.sha256 not in withdrawn]
+    if query.version:
+        return oldest_first(current or found)[-1]
+
+    name = found[0].name
+    if not current:
+        brief = f"every {name} that matches in {url} was withdrawn"
+        raise _cannot_choose(brief, found, "name one with --version if you must have it")
+    admitted = [each for each in current if query.pre or not versions.is_prerelease(each.version)]
+    if not admitted:
+        brief = f"{url} has only pre-releases of {name}"
+        raise _cannot_choose(brief, current, "add --pre, or name one with --version")
+    return oldest_first(admitted)[-1]
 
 
 def oldest_first(records: Sequence[IndexRecord]) -> list[IndexRecord]:
     """Sort records by version and then by revision."""
-    try:
-        return sorted(records, key=lambda each: (Version(each.version), each.revision, each.title))
-    except InvalidVersion:
-        return sorted(
-            records,
-            key=lambda each: (version_key(each.version), each.version, each.revision, each.title),
-        )
+    return sorted(
+        records, key=lambda each: (versions.sort_key(each.version), each.revision, each.title)
+    )
 
 
 def _of_one_platform(found: list[IndexRecord], query: BundleQuery, url: str) -> list[IndexRecord]:
@@ -124,13 +138,44 @@ def _of_one_platform(found: list[IndexRecord], query: BundleQuery, url: str) -> 
 def _with_default_options(
     found: list[IndexRecord], query: BundleQuery, url: str
 ) -> list[IndexRecord]:
-    plain = [record for record in found if set(record.chosen) <= query.options.keys()]
+    plain = [record for record in found if _differs_only_in(record, query.options)]
     if plain:
         return plain
     newest = oldest_first(found)[-1]
-    flags = [f"-o {name}=VALUE" for name in newest.chosen if name not in query.options]
+    flags = []
+    for name, value in newest.options.items():
+        if name not in query.options and _spellings_in(newest, name):
+            flags.append(f"-o {name}={value}")
+    choice = " ".join(flags) or f"--digest {newest.sha256}"
     brief = f"{url} has {newest.name} only with options that were not asked for"
-    raise _cannot_choose(brief, found, f"choose with {' '.join(flags)}")
+    raise _cannot_choose(brief, found, f"choose one; for the first, add {choice}")
+
+
+def _differs_only_in(record: IndexRecord, names: Mapping[str, str]) -> bool:
+    """Tell whether every option of a bundle has its default, but for some of those named.
+
+    No record or manifest holds the defaults. But the variant spells out what differs from them, so
+    the answer is yes if these options alone can spell it.
+    """
+    choices = [["", *_spellings_in(record, name)] for name in names]
+    for spellings in itertools.product(*choices):
+        spelt = {name: text for name, text in zip(names, spellings, strict=True) if text}
+        if options.variant(spelt) == record.variant:
+            return True
+    return False
+
+
+def _spellings_in(record: IndexRecord, name: str) -> list[str]:
+    """Return the spellings of an option and its value that the bundle's variant may hold."""
+    value = record.options[name]
+    spellings = [f"{name}_{value}"]
+    if value == "true":
+        spellings.append(name)
+    if value == "false":
+        spellings.append(f"no-{name}")
+    if _SHORTENED_VARIANT.fullmatch(record.variant):
+        return spellings
+    return [text for text in spellings if f"-{text}-" in f"-{record.variant}-"]
 
 
 def _has_option(record: IndexRecord, name: str, value: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildctl.bundle import archive, keys, provenance, signing
+from buildctl.bundle import debug as debug_file
 from buildctl.bundle.manifest import Manifest
 from buildctl.core import digests
 from buildctl.core.documents import Record
@@ -17,12 +18,12 @@ from buildctl.remotes.index import AttachmentKind, IndexRecord
 from buildctl.remotes.remote import Remote
 from buildctl.store.context import Context, opened
 
-_COMPANION_SUFFIXES = (provenance.SUFFIX, signing.SUFFIX)
+_COMPANION_SUFFIXES = (provenance.SUFFIX, signing.SUFFIX, debug_file.SUFFIX)
 _INDEX_SCHEMES = ("http", "https")
 _MAX_FILES_SHOWN = 20
 
 
-class Publication(Record, frozen=True):
+class Publication(Record, frozen=True, omit_defaults=False):
     """A publication says where a bundle or a wheel now is."""
 
     recipe: str
@@ -33,6 +34,10 @@ class Publication(Record, frozen=True):
     location: str
     uploaded: bool
     """This is false if these bytes were published already."""
+    carries: list[str] = []
+    """These lines say which of its recipes' inputs the bundle holds a copy of."""
+    debug: bool = False
+    """This is true if the debug file was taken along."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class _CheckedBundle:
     path: Path
     record: IndexRecord
     attestations: dict[AttachmentKind, bytes | None]
+    debug: Path | None
+    carries: list[str]
 
 
 def publish(
@@ -49,27 +56,29 @@ def publish(
     *,
     to: Path | str,
     key: Path | str | None = None,
+    debug: bool = False,
     allow_restricted: bool = False,
     context: Context | None = None,
 ) -> list[Publication]:
     """Check every bundle, then upload each with its provenance, SBOM and signature.
 
-    `key` is a private key to sign with. The same bytes again change nothing, unless the remote
-    has damaged them. Other bytes under a published name are refused.
+    `key` is a private key to sign with, and `debug` takes the debug files along. The same bytes
+    again change nothing, unless the remote has damaged them. Other bytes under a published name
+    are refused.
     """
     paths = _without_companions(bundles)
     address = parse(to)
     with opened(context) as context:
         if address.scheme in _INDEX_SCHEMES or any(map(_is_wheel, paths)):
-            if key is not None:
+            if key is not None or debug:
                 raise UsageError(
-                    "--key signs bundles, and a package index takes only wheels",
-                    remedy="leave it out",
+                    "--key and --debug are for bundles, and a package index takes only wheels",
+                    remedy="leave them out, or publish the bundles to a folder, s3:// or oci://",
                 )
             return _publish_wheels(paths, address, allow_restricted, context)
-        remote = connect(to)
+        remote = connect(to, for_writing=True)
         private_key = None if key is None else keys.read_private(key)
-        checked = [_check(path, private_key, allow_restricted, context) for path in paths]
+        checked = [_check(path, private_key, debug, allow_restricted, context) for path in paths]
         return _publish_bundles(checked, remote, private_key, context)
 
 
@@ -83,7 +92,7 @@ def _without_companions(given: Sequence[Path | str]) -> list[Path]:
 
 
 def _check(
-    path: Path, key: keys.PrivateKey | None, allow_restricted: bool, context: Context
+    path: Path, key: keys.PrivateKey | None, debug: bool, allow_restricted: bool, context: Context
 ) -> _CheckedBundle:
     if path.is_dir():
         raise UsageError(
@@ -99,8 +108,22 @@ def _check(
             "sbom": archive.read_file(path, SBOM, max_bytes=provenance.MAX_DOCUMENT_BYTES),
             "signature": signing.sign(path, sha256, key) if key else signing.beside(path, sha256),
         }
+        debug_path = _debug_file_of(path, manifest, context) if debug else None
     record = index.describe(manifest, sha256, path.stat().st_size)
-    return _CheckedBundle(path, record, attestations)
+    return _CheckedBundle(path, record, attestations, debug_path, manifest.carried_inputs())
+
+
+def _debug_file_of(bundle: Path, manifest: Manifest, context: Context) -> Path | None:
+    if not manifest.debug:
+        context.reporter.note(f"{bundle.name} has no debug information")
+        return None
+    path = debug_file.beside(bundle, manifest.debug)
+    if path is None:
+        raise BuildctlError(
+            f"{debug_file.path_of(bundle)} is missing, or is not this bundle's debug file",
+            remedy="build the bundle again, or leave out --debug",
+        )
+    return path
 
 
 def _publish_bundles(
@@ -111,8 +134,13 @@ def _publish_bundles(
         _check_published(remote, bundle.record)
     publications = [_upload(remote, bundle, key, context) for bundle in bundles]
     remote.finish()
-    # Another publisher may have won a name meanwhile.
+    withdrawn = remote.withdrawn()
     for bundle in bundles:
+        if bundle.record.sha256 in withdrawn:
+            context.reporter.warn(
+                f"{bundle.record.title} stays withdrawn; raise `revision` to publish it anew"
+            )
+        # Another publisher may have won the name meanwhile.
         if not _check_published(remote, bundle.record):
             raise BuildctlError(
                 f"{remote.url} did not keep {bundle.record.title}", remedy="publish it again"
@@ -125,11 +153,13 @@ def _upload(
 ) -> Publication:
     record = bundle.record
     with context.reporter.task(f"upload {record.title}", in_bytes=True) as task:
-        was_sent = remote.upload(record.blob, bundle.path, task)
+        was_sent = remote.upload_bundle(record, bundle.path, task)
         is_new = was_sent or remote.find_record(record) is None
         for kind, content in bundle.attestations.items():
             if content and not _has_equivalent(remote, record, kind, content, key):
                 remote.attach(record, kind, content)
+        if bundle.debug:
+            remote.attach(record, "debug", bundle.debug)
         remote.add_record(record)
     return Publication(
         recipe=record.name,
@@ -139,6 +169,8 @@ def _upload(
         sha256=record.sha256,
         location=remote.location(record),
         uploaded=is_new,
+        carries=bundle.carries,
+        debug=bundle.debug is not None,
     )
 
 

@@ -23,6 +23,9 @@ class Published(Record, frozen=True):
     sha256: str
     size: int
     location: str
+    withdrawn: bool
+    reason: str
+    """This is the reason that was given for withdrawing the bundle."""
 
 
 def published(
@@ -32,11 +35,12 @@ def published(
     remote = connect(url)
     with opened(context) as context, context.reporter.task(f"list {remote.url}"):
         records = selection.oldest_first(remote.records(name))
+        withdrawn = remote.withdrawn()
     records.sort(key=lambda record: record.name)
-    return [_describe(remote, record) for record in records]
+    return [_describe(remote, record, withdrawn) for record in records]
 
 
-def _describe(remote: Remote, record: IndexRecord) -> Published:
+def _describe(remote: Remote, record: IndexRecord, withdrawn: dict[str, str]) -> Published:
     return Published(
         recipe=record.name,
         version=record.version,
@@ -47,4 +51,6 @@ def _describe(remote: Remote, record: IndexRecord) -> Published:
         sha256=record.sha256,
         size=record.size,
         location=remote.location(record),
+        withdrawn=record.sha256 in withdrawn,
+        reason=withdrawn.get(record.sha256, ""),
     )

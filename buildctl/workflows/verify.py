@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from buildctl.bundle import archive, keys, provenance, signing
+from buildctl.bundle import archive, debug, keys, provenance, signing
 from buildctl.core import digests
 from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError, UsageError
@@ -22,6 +22,7 @@ class Verified(Record, frozen=True, omit_defaults=False):
     sha256: str = ""
     """This is empty for an unpacked bundle."""
     provenance: bool = False
+    debug: bool = False
     signer: str = ""
     """This is the fingerprint of the key that was given."""
 
@@ -49,11 +50,27 @@ def verify(
             return verified
         sha256 = digests.of_file(path)
         statement = provenance.beside(path, sha256)
+        has_debug_file = _check_debug_file(path, manifest.debug)
         signer = ""
         if public_key:
             _check_signature(path, sha256, public_key, statement)
             signer = keys.fingerprint(public_key)
-        return replace(verified, sha256=sha256, provenance=bool(statement), signer=signer)
+        return replace(
+            verified, sha256=sha256, provenance=bool(statement), debug=has_debug_file, signer=signer
+        )
+
+
+def _check_debug_file(bundle: Path, sha256: str) -> bool:
+    """Tell whether a debug file stands beside the bundle. It must be the bundle's own."""
+    path = debug.path_of(bundle)
+    if not path.exists():
+        return False
+    if not debug.beside(bundle, sha256):
+        raise BuildctlError(
+            f"{path} is not the debug file that the bundle's manifest names",
+            remedy="build the bundle again, pull it again with --debug, or remove that file",
+        )
+    return True
 
 
 def _check_signature(

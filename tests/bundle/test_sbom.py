@@ -1,3 +1,5 @@
+"""These tests check the form of the SBOM."""
+
 import json
 
 from cyclonedx.schema import SchemaVersion
@@ -43,7 +45,13 @@ def test_it_passes_strict_validation_and_lists_every_part_once(tmp_path):
     assert len(bom["dependencies"][0]["dependsOn"]) == 6
     parts = {part["name"]: part for part in bom["components"]}
     assert parts["XNNPACK"]["licenses"] == [{"expression": "(BSD-3-Clause OR MIT) AND Zlib"}]
-    assert parts["XNNPACK"]["properties"] == [{"name": "buildctl:origin", "value": "contained"}]
+    assert parts["XNNPACK"]["properties"] == [
+        {"name": "buildctl:origin", "value": "contained"},
+        {"name": "buildctl:version", "value": "unknown"},
+    ]
+    assert parts["XNNPACK"]["purl"] == "pkg:generic/XNNPACK"
+    assert parts["demo"]["purl"] == "pkg:pypi/demo@2.4.0"
+    assert bom["metadata"]["component"]["purl"] == "pkg:generic/sample@1.0"
     assert parts["qnn"]["licenses"] == [{"license": {"name": "Qualcomm AI Stack License"}}]
     assert parts["lib/libä.so.1"]["hashes"] == [{"alg": "SHA-256", "content": "cd" * 32}]
 

@@ -1,3 +1,5 @@
+"""Gives the tests an empty remote of each kind, and bundles to put there."""
+
 import os
 import random
 import time
@@ -7,25 +9,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from buildctl.bundle import provenance
-from buildctl.bundle.archive import read_manifest
-from buildctl.core import digests, http
+from buildctl.core import http
 from buildctl.remotes.oci import repository
 from buildctl.workflows.keygen import keygen
-from tests import support
-from tests.remotes import services
+from tests.remotes import samples, services
 from tests.remotes.services import PASSWORD, USER
 
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch, tmp_path):
-    """None of the developer's own credentials; dummy keys, so that no client asks a metadata service; short waits."""
-    for name in [
-        name
-        for name in os.environ
-        if name.startswith(("AWS_", "TWINE_", "BUILDCTL_REGISTRY", "BUILDCTL_KEY"))
-    ]:
-        monkeypatch.delenv(name)
+    """Hide the developer's own credentials, and shorten the waits."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "TWINE_", "BUILDCTL_REGISTRY", "BUILDCTL_KEY", "COSIGN_")):
+            monkeypatch.delenv(name)
+    # With keys given, no client asks a metadata service for some.
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", USER)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", PASSWORD)
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{services.free_ports()[0]}")
@@ -52,6 +49,8 @@ def s3(tmp_path_factory):
 
 @dataclass
 class Place:
+    """A place is a remote under test, with the means to disturb it."""
+
     kind: str
     url: str
     proxy: services.Proxy | None = None
@@ -64,18 +63,17 @@ class Place:
 
             store = S3Store.from_url(self.url, client_options={"allow_http": True})
             store.put(blob_path, services.flipped(bytes(store.get(blob_path).bytes())))
+            return
+        if self.kind == "folder":
+            path = Path(self.url, blob_path)
         else:
-            path = (
-                Path(self.url, blob_path)
-                if self.kind == "folder"
-                else next(self.storage.rglob(f"{sha256}/data"))
-            )
-            path.write_bytes(services.flipped(path.read_bytes()))
+            path = next(self.storage.rglob(f"{sha256}/data"))
+        path.write_bytes(services.flipped(path.read_bytes()))
 
 
 @pytest.fixture(params=["folder", "s3", "oci"])
 def direct(request, tmp_path, monkeypatch):
-    """An empty remote of each kind, with the credentials for it in the environment."""
+    """Return an empty remote of each kind, with the credentials for it in the environment."""
     name = f"team/t{os.urandom(4).hex()}"
     if request.param == "folder":
         return Place("folder", str(tmp_path / "shared földer"))
@@ -94,42 +92,27 @@ def direct(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def place(direct, request, monkeypatch):
-    """The same, with a server behind a proxy that can be told to fail."""
+    """Return the same remote, with its server behind a proxy that can be told to fail."""
     if direct.kind == "folder":
         yield direct
         return
-    upstream = (
-        request.getfixturevalue("s3")
-        if direct.kind == "s3"
-        else request.getfixturevalue("registry").host
-    )
+    if direct.kind == "s3":
+        upstream = request.getfixturevalue("s3")
+    else:
+        upstream = request.getfixturevalue("registry").host
     with services.proxying(upstream) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{proxy.host}")
         yield Place(direct.kind, direct.url.replace(upstream, proxy.host), proxy, direct.storage)
 
 
 @pytest.fixture
-def make(tmp_path, request):
-    """Makes a bundle with its provenance. Its bytes are this test's alone, since a registry shares equal blobs."""
+def make(tmp_path, request, context):
+    """Build a bundle whose bytes are this test's alone, since a registry shares equal blobs."""
 
     def bundle(text="", size=20_000, **fields):
         folder = tmp_path / "made" / os.urandom(4).hex()
-        content = {
-            "bin/tool": random.Random(request.node.nodeid + text).randbytes(size),
-            "sbom.cdx.json": "{ }",
-        }
-        path = support.make_bundle(support.write(folder / "tree", content), folder, **fields)
-        statement = provenance.statement(
-            read_manifest(path),
-            digests.of_file(path),
-            path.name,
-            started=0,
-            finished=1,
-            isolation="none",
-            paths={},
-        )
-        provenance.path_of(path).write_bytes(statement)
-        return path
+        content = random.Random(request.node.nodeid + text).randbytes(size)
+        return samples.build_sample(context, folder, content, **fields)
 
     return bundle
 

@@ -1,4 +1,4 @@
-"""Real servers on loopback, and a proxy that makes the way to them unreliable."""
+"""Runs real servers on loopback, and a proxy that makes the way to them unreliable."""
 
 import http.client
 import json
@@ -6,7 +6,7 @@ import shutil
 import socket
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -57,13 +57,16 @@ def password_file(folder):
 
 
 @contextmanager
-def registry(folder, auth=None):
+def registry(folder, auth=None, may_delete=True):
     support.require_programs("docker-registry")
     [port] = free_ports()
     config = {
         "version": "0.1",
         "log": {"level": "error"},
-        "storage": {"filesystem": {"rootdirectory": str(folder / "data")}},
+        "storage": {
+            "filesystem": {"rootdirectory": str(folder / "data")},
+            "delete": {"enabled": may_delete},
+        },
         "http": {"addr": f"127.0.0.1:{port}"},
         "auth": auth or {"htpasswd": {"realm": "tests", "path": str(password_file(folder))}},
     }
@@ -75,7 +78,7 @@ def registry(folder, auth=None):
 
 @contextmanager
 def seaweed(folder):
-    """S3 with one bucket, `bundles`."""
+    """Run S3 with one bucket, `bundles`."""
     identities = [
         {
             "name": name,
@@ -122,15 +125,14 @@ def seaweed(folder):
         )
         yield host
     shutil.rmtree(folder / "data", ignore_errors=True)
-    for left in [
-        path for port in ports.values() for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock")
-    ]:
-        left.unlink()
+    for port in ports.values():
+        for left in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+            left.unlink()
 
 
 @dataclass
 class Fault:
-    """What befalls the next `times` requests with this method and this text in their path."""
+    """A fault strikes the next `times` requests with this method and this text in their path."""
 
     kind: str
     method: str
@@ -141,11 +143,15 @@ class Fault:
 
 @dataclass
 class Proxy:
+    """A proxy notes each request, and brings about the faults that it is given."""
+
     host: str = ""
     faults: list = field(default_factory=list)
     requests: list = field(default_factory=list)
     referrers: dict | None = None
     """If set, the proxy adds the referrers API, which this registry lacks."""
+    named_blobs: set | None = None
+    """If set, the proxy gives a blob back only once a manifest names it, as ECR does."""
     closing: threading.Event = field(default_factory=threading.Event)
 
     def fault(self, *arguments, **keywords):
@@ -170,70 +176,89 @@ def flipped(content):
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
 
+class _Relay(BaseHTTPRequestHandler):
+    """This passes each request on to the real server, unless the proxy has another fate for it."""
+
+    proxy: Proxy
+    upstream: str
+
+    def relay(self):
+        fate = self.proxy.fate(self.command, self.path)
+        size = int(self.headers.get("Content-Length", 0))
+        sent = self.rfile.read(size // 2 if fate == "drop" else size)
+        if fate == "stall":
+            self.proxy.closing.wait()
+            return
+        if fate == "drop" and self.command != "GET":
+            return
+        if fate == "429":
+            self.answer(429, [("Retry-After", "0")], b"")
+            return
+        if self.answer_in_place_of_the_registry():
+            return
+
+        response, body = self.forward(flipped(sent) if fate == "flip" and sent else sent)
+        if response.status == 201 and "/manifests/" in self.path:
+            self.note_manifest(sent, response)
+        if fate == "flip" and body and not sent:
+            body = flipped(body)
+        if fate != "lose-answer":
+            cut = len(body) // 2 if fate == "drop" else None
+            self.answer(response.status, response.getheaders(), body, cut)
+
+    do_GET = do_PUT = do_POST = do_DELETE = relay
+
+    def answer_in_place_of_the_registry(self):
+        digest = self.path.rpartition("/")[2]
+        if self.proxy.referrers is not None and "/referrers/" in self.path:
+            listed = list(self.proxy.referrers.get(digest, {}).values())
+            self.answer(200, [], json.dumps({"schemaVersion": 2, "manifests": listed}).encode())
+            return True
+        named = self.proxy.named_blobs
+        if named is not None and "/blobs/sha256:" in self.path and digest not in named:
+            self.answer(404, [], b"")
+            return True
+        return False
+
+    def note_manifest(self, content, response):
+        manifest = json.loads(content)
+        if self.proxy.named_blobs is not None and "layers" in manifest:
+            blobs = [manifest["config"], *manifest["layers"]]
+            self.proxy.named_blobs.update(blob["digest"] for blob in blobs)
+        if self.proxy.referrers is not None and "subject" in manifest:
+            digest = self.path.rpartition("/")[2]
+            subject = manifest["subject"]["digest"]
+            self.proxy.referrers.setdefault(subject, {})[digest] = {
+                "mediaType": manifest["mediaType"],
+                "artifactType": manifest["artifactType"],
+                "digest": digest,
+                "size": len(content),
+            }
+            response.headers["OCI-Subject"] = subject
+
+    def forward(self, content):
+        with closing(http.client.HTTPConnection(self.upstream, timeout=60)) as server:
+            server.request(self.command, self.path, content, self.headers)
+            with server.getresponse() as response:
+                return response, response.read()
+
+    def answer(self, status, headers, body, cut=None):
+        self.send_response_only(status)
+        for name, value in headers:
+            if name.lower() not in ("content-length", "transfer-encoding", "connection"):
+                self.send_header(name, value)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(body[:cut])
+
+
 @contextmanager
 def proxying(upstream):
+    """Run a proxy in front of the server at this host and port."""
     proxy = Proxy()
-
-    class Handler(BaseHTTPRequestHandler):
-        def relay(self):
-            fate, size = (
-                proxy.fate(self.command, self.path),
-                int(self.headers.get("Content-Length", 0)),
-            )
-            sent = self.rfile.read(size // 2 if fate == "drop" else size)
-            if fate == "stall":
-                proxy.closing.wait()
-            if fate == "stall" or (fate == "drop" and self.command != "GET"):
-                return
-            if fate == "429":
-                self.answer(429, [("Retry-After", "0")], b"")
-                return
-            if proxy.referrers is not None and "/referrers/" in self.path:
-                listed = proxy.referrers.get(self.path.rpartition("/")[2], [])
-                self.answer(200, [], json.dumps({"schemaVersion": 2, "manifests": listed}).encode())
-                return
-            server = http.client.HTTPConnection(upstream, timeout=60)
-            server.request(
-                self.command,
-                self.path,
-                flipped(sent) if fate == "flip" and sent else sent,
-                self.headers,
-            )
-            with server.getresponse() as response:
-                body = response.read()
-            server.close()
-            if (
-                proxy.referrers is not None
-                and response.status == 201
-                and "/manifests/sha256:" in self.path
-            ):
-                manifest = json.loads(sent)
-                item = {name: manifest[name] for name in ("mediaType", "artifactType")}
-                item |= {"digest": self.path.rpartition("/")[2], "size": size}
-                proxy.referrers.setdefault(manifest["subject"]["digest"], []).append(item)
-                response.headers["OCI-Subject"] = manifest["subject"]["digest"]
-            if fate != "lose-answer":
-                body = flipped(body) if fate == "flip" and body and not sent else body
-                self.answer(
-                    response.status,
-                    response.getheaders(),
-                    body,
-                    len(body) // 2 if fate == "drop" else None,
-                )
-
-        def answer(self, status, headers, body, cut=None):
-            self.send_response_only(status)
-            for name, value in headers:
-                if name.lower() not in ("content-length", "transfer-encoding", "connection"):
-                    self.send_header(name, value)
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("Connection", "close")
-            self.end_headers()
-            self.wfile.write(body[:cut])
-
-        do_GET = do_PUT = do_POST = do_DELETE = relay
-
-    with support.serving(Handler) as url:
+    handler = type("Handler", (_Relay,), {"proxy": proxy, "upstream": upstream})
+    with support.serving(handler) as url:
         proxy.host = url.removeprefix("http://")
         try:
             yield proxy

@@ -1,14 +1,23 @@
+"""These tests check the shared cache on every kind of remote, and trimming it."""
+
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from buildctl.core import digests
+from buildctl.core.errors import MissingError
 from buildctl.core.events import Reporter
 from buildctl.remotes import cache as caches
 from buildctl.remotes.cache import CacheSettings, SharedCache
 from buildctl.store.context import Context
+from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
+from buildctl.workflows.pull import pull
+from buildctl.workflows.trim import trim
+from tests.remotes import services
 
 KEY = "ab" * 32
 folder_only = pytest.mark.parametrize("direct", ["folder"], indirect=True)
@@ -19,8 +28,8 @@ class Warnings(Reporter, list):
 
 
 @pytest.fixture
-def context():
-    return Context(reporter=Warnings())
+def context(context):
+    return Context(context.store, Warnings(), context.project)
 
 
 def open_cache(url, context, **settings):
@@ -107,7 +116,7 @@ def test_a_folder_that_cannot_be_made_is_only_a_warning(make, context, out):
 
 @folder_only
 def test_read_only_and_restricted_put_nothing(direct, make, context, out):
-    vendor = make(restricted=["bin/tool"])
+    vendor = make(restricted=True)
     put(open_cache(direct.url, context, read_only=True), make())
     put(open_cache(direct.url, context), vendor)
     assert not Path(direct.url).exists()
@@ -120,3 +129,53 @@ def test_offline_asks_no_server(place, make, context, out):
     cache = open_cache(place.url, Context(context.store, offline=True))
     put(cache, make())
     assert not cache.get(KEY, out) and place.proxy.requests == []
+
+
+def test_trimming_removes_the_oldest_and_leaves_what_is_published(direct, make, context, cli, out):
+    cache, old, new = open_cache(direct.url, context), make("old"), make("new")
+    publish([old], to=direct.url)
+    put(cache, old, "aa" * 32)
+    put(cache, new, "bb" * 32)
+    # S3 gives times in whole seconds.
+    time.sleep(1.1)
+    put(cache, new, "cc" * 32)
+    old_size, new_size = old.stat().st_size, new.stat().st_size
+
+    assert cli.json("trim", direct.url) == {"removed": 0, "freed": 0, "kept": old_size + new_size}
+    assert "would remove 3 entries" in cli("trim", direct.url, "--max-size=0", "--dry-run").stdout
+    trimmed = trim(direct.url, max_size=new_size)
+    assert (trimmed.freed, trimmed.kept) == (old_size, new_size)
+    assert not cache.get("aa" * 32, out / "old")
+    assert cache.get("cc" * 32, out / "new")
+
+    assert trim(direct.url, older_than=0).freed == new_size
+    assert not cache.get("cc" * 32, out / "new")
+    assert context.reporter == []
+    assert pull("sample", remote=direct.url, out=out)[0].path.read_bytes() == old.read_bytes()
+    if direct.kind != "oci":
+        assert cache.remote.list_objects("cache") == []
+
+
+@folder_only
+def test_trimming_by_age_also_clears_what_killed_writers_left(direct, make, context, out):
+    cache, root = open_cache(direct.url, context), Path(direct.url, "cache")
+    put(cache, make("old"), "aa" * 32)
+    (root / "keys/damaged.json").write_text("{")
+    (root / "results/left.tar.zst").write_text("left")
+    ten_days_ago = time.time() - 10 * 86400
+    for path in root.glob("*/*"):
+        os.utime(path, (ten_days_ago, ten_days_ago))
+    put(cache, make("new"), "bb" * 32)
+    (root / "results/arriving.tar.zst").write_text("its key comes next")
+    assert trim(direct.url, older_than=7 * 86400).removed == 3
+    assert len(list(root.glob("*/*"))) == 3
+    assert (root / "results/arriving.tar.zst").exists()
+    assert cache.get("bb" * 32, out)
+
+
+def test_a_registry_that_allows_no_deleting_says_so(make, context, tmp_path):
+    with services.registry(tmp_path, may_delete=False) as host:
+        url = f"oci://{services.USER}:{services.PASSWORD}@{host}/cache"
+        put(open_cache(url, context), make())
+        with pytest.raises(MissingError, match="the registry does not allow it"):
+            trim(url, max_size=0)

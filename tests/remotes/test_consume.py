@@ -1,4 +1,4 @@
-"""examples/consume, and the commands in docs/publishing.md, run as they are written."""
+"""These tests run examples/consume and the commands in docs/publishing.md as they are written."""
 
 import json
 import shutil
@@ -36,7 +36,8 @@ def test_cmake_takes_the_pinned_bundle_and_no_other(shell, cli, project):
     assert "hello from a pinned bundle" in manual.follow(cli, EXAMPLE / "README.md", env=compiler)
     [stored] = project.glob("shelf/bundles/*/*.tar.zst")
     with support.serving(project / "shelf") as url:
-        pin = f"-DGREET_SHA256={stored.parent.name} -DGREET_URL={url}/bundles/{stored.parent.name}/{stored.name}"
+        sha256 = stored.parent.name
+        pin = f"-DGREET_SHA256={sha256} -DGREET_URL={url}/bundles/{sha256}/{stored.name}"
         assert "pinned bundle" in shell(
             f"cmake -S app -B web {pin}; cmake --build web; web/app", **compiler
         )
@@ -69,10 +70,8 @@ def test_the_workflow_builds_signs_publishes_and_pulls(shell, project, direct, t
 
     # Another machine, with no toolchain, is served by the cache that the workflow filled.
     other = {"BUILDCTL_HOME": str(tmp_path / "other"), **variables}
-    shell(
-        'buildctl build ./greet --arch aarch64 --cache "$REMOTE-cache" --out again --json >result.json',
-        **other,
-    )
+    build = 'buildctl build ./greet --arch aarch64 --cache "$REMOTE-cache"'
+    shell(f"{build} --out again --json >result.json", **other)
     assert json.loads((project / "result.json").read_text())["bundles"][0]["cached"]
     assert (project / "again" / pulled.name).read_bytes() == pulled.read_bytes()
     assert not list(tmp_path.glob("other/conda/*"))
@@ -92,7 +91,8 @@ def test_the_guide_to_publishing(shell, cli, project, direct):
     assert "Verified OK" in manual.follow(cli, page, "cosign ", swap, nowhere)
 
     shell(f"buildctl publish dist/*.tar.zst --to {direct.url}")
-    login = f"--plain-http -u {services.USER} -p {services.PASSWORD} {direct.url.removeprefix('oci://')}"
+    repository = direct.url.removeprefix("oci://")
+    login = f"--plain-http -u {services.USER} -p {services.PASSWORD} {repository}"
     swap = {"oras ": f"{services.program('oras')} ", "registry.example.com/team/bundles": login}
     assert "cyclonedx" in manual.follow(cli, page, "oras ", swap)
     assert (project / "greet-1.0-linux-aarch64.tar.zst").exists()

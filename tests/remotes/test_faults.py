@@ -1,4 +1,4 @@
-"""An unreliable way to a real server."""
+"""These tests reach real servers by an unreliable way."""
 
 import json
 import os

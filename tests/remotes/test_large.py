@@ -1,5 +1,6 @@
-"""Memory does not grow with the bundle."""
+"""These tests check that memory does not grow with the bundle, and that size is no obstacle."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -12,7 +13,12 @@ from tests import support
 
 pytestmark = pytest.mark.slow
 LIMIT = 200_000_000
-PACK = "import sys; from pathlib import Path; from tests import support; support.make_bundle(*map(Path, sys.argv[1:]))"
+PACK = """
+import sys
+from pathlib import Path
+from tests import support
+support.make_bundle(*map(Path, sys.argv[1:]))
+"""
 # A child's peak starts at its parent's, so the measuring is left to a small process.
 MEASURE = """
 import resource, subprocess, sys
@@ -48,3 +54,17 @@ def test_a_gigabyte_is_packed_published_and_pulled_in_200_mb(large, direct, cli,
     assert digests.of_file(out / large.name) == digests.of_file(large)
     for folder in (out, direct.url):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def test_a_bundle_of_zeros_is_verified_pulled_and_unpacked(cli, project):
+    """It shrinks 30,000 times, for which an archive from elsewhere would be refused."""
+    recipe = support.recipe("zeros", "bundle: {share/zeros: $(sources.zeros)/zeros}")
+    support.write(project, {"recipe.yaml": recipe, "src/zeros": b""})
+    os.truncate(project / "src/zeros", 2_300_000_000)
+    bundle = cli.build(".", "--arch", "aarch64")["path"]
+    cli("verify", bundle)
+    cli("publish", bundle, "--to", "shelf")
+    cli("pull", "zeros", "--from", "shelf", "--out", "pulled")
+    cli("audit", bundle)
+    cli("inspect", bundle)
+    shutil.rmtree(cli.store)

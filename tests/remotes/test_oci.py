@@ -1,10 +1,11 @@
-"""What is particular to registries: other clients, and the ways to sign in."""
+"""These tests check what is particular to registries: other clients, and the ways to sign in."""
 
 import base64
 import datetime
 import json
 import os
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
@@ -21,6 +22,8 @@ from buildctl.remotes.oci import auth, credentials
 from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
 from buildctl.workflows.pull import pull
+from buildctl.workflows.trim import trim
+from buildctl.workflows.withdraw import withdraw
 from tests import support
 from tests.remotes import services
 from tests.remotes.services import PASSWORD, USER
@@ -107,7 +110,10 @@ def test_stored_credentials_and_helpers(registry, tmp_path, monkeypatch):
     assert published(url) == []
     helper = f"""
         #!/bin/sh
-        [ "$1 $(cat)" = "get {registry.host}" ] || {{ echo credentials not found in native keychain; exit 1; }}
+        if [ "$1 $(cat)" != "get {registry.host}" ]; then
+          echo credentials not found in native keychain
+          exit 1
+        fi
         echo '{{"Username": "{USER}", "Secret": "{PASSWORD}"}}'
     """
     broken = f"#!/bin/sh\necho {PASSWORD}; exit 1"
@@ -128,8 +134,12 @@ def test_stored_credentials_and_helpers(registry, tmp_path, monkeypatch):
     assert credentials.docker_login("elsewhere") is None
 
 
-def token_service(folder):
-    """Grants anyone `pull`, and what they ask to those with the password or the refresh token."""
+def token_service(folder, existing=None):
+    """Grant anyone `pull`, and what they ask to those with the password or the refresh token.
+
+    With a set of `existing` repositories, a new one can be read only after a token to push to it
+    was granted, as on Quay.
+    """
     key, name = rsa.generate_private_key(65537, 2048), x509.Name.from_rfc4514_string("CN=tests")
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
     certificate = x509.CertificateBuilder(
@@ -152,13 +162,12 @@ def token_service(folder):
 
         def grant(self, query, known):
             kind, repository, actions = query["scope"][0].split(":")
-            access = [
-                {
-                    "type": kind,
-                    "name": repository,
-                    "actions": actions.split(",") if known else ["pull"],
-                }
-            ]
+            granted = actions.split(",") if known else ["pull"]
+            if existing is not None and "push" in granted:
+                existing.add(repository)
+            if existing is not None and repository not in existing:
+                granted = []
+            access = [{"type": kind, "name": repository, "actions": granted}]
             claims = {
                 "iss": "tests",
                 "aud": query["service"][0],
@@ -177,23 +186,63 @@ def token_service(folder):
     return support.serving(Handler)
 
 
-def test_bearer_tokens_on_a_real_registry(make, tmp_path, out):
-    with token_service(tmp_path) as realm:
+@contextmanager
+def token_registry(folder, existing=None):
+    with token_service(folder, existing) as realm:
         settings = {
             "realm": realm,
             "service": "bundles",
             "issuer": "tests",
-            "rootcertbundle": str(tmp_path / "root.pem"),
+            "rootcertbundle": str(folder / "root.pem"),
         }
-        with services.registry(tmp_path, {"token": settings}) as host:
-            with pytest.raises(MissingError, match="wants credentials"):
-                publish([make()], to=f"oci://{host}/team")
-            with pytest.raises(MissingError, match="refused the credentials"):
-                publish([make()], to=f"oci://{USER}:wrong@{host}/team")
-            publish([make()], to=f"oci://{USER}:{PASSWORD}@{host}/team")
-            assert pull("sample", remote=f"oci://{host}/team", out=out)
-            docker_config(tmp_path, auths={host: {"identitytoken": "refresh"}})
-            assert publish([make(version="2.0")], to=f"oci://{host}/team")[0].uploaded
+        with services.registry(folder, {"token": settings}) as host:
+            yield host
+
+
+def test_bearer_tokens_on_a_real_registry(make, tmp_path, out):
+    with token_registry(tmp_path) as host:
+        with pytest.raises(MissingError, match="wants credentials"):
+            publish([make()], to=f"oci://{host}/team")
+        with pytest.raises(MissingError, match="refused the credentials"):
+            publish([make()], to=f"oci://{USER}:wrong@{host}/team")
+        publish([make()], to=f"oci://{USER}:{PASSWORD}@{host}/team")
+        assert pull("sample", remote=f"oci://{host}/team", out=out)
+        docker_config(tmp_path, auths={host: {"identitytoken": "refresh"}})
+        assert publish([make(version="2.0")], to=f"oci://{host}/team")[0].uploaded
+
+
+def check_first_use(url, make, cli, keys, out):
+    """Publish to a new repository and withdraw from it, and fill a cache in another."""
+    bundle = make()
+    publish([bundle], to=url, key=keys.private)
+    [pulled] = pull("sample", remote=url, key=keys.public, out=out)
+    assert pulled.path.read_bytes() == bundle.read_bytes()
+    withdraw("sample", remote=url, version="1.0")
+    assert published(url)[0].withdrawn
+    built = cli("build", bundle.parent.parent, "--arch", "x86_64", "--cache", f"{url}-cache")
+    assert "warning" not in built.stderr
+    assert trim(f"{url}-cache", dry_run=True).kept
+
+
+def test_a_first_publish_by_the_rules_of_quay(make, cli, keys, tmp_path, out):
+    with token_registry(tmp_path, existing=set()) as host:
+        check_first_use(f"oci://{USER}:{PASSWORD}@{host}/team", make, cli, keys, out)
+
+
+@oci_only
+def test_a_first_publish_by_the_rules_of_ecr(place, make, cli, keys, out):
+    place.proxy.named_blobs = set()
+    check_first_use(place.url, make, cli, keys, out)
+
+
+def test_a_registry_may_spell_out_its_default_port():
+    registry = address.parse("oci://registry.example.com/team")
+    for origin in ("https://registry.example.com", "https://registry.example.com:443"):
+        signer = auth.RegistryAuth(registry, origin, transfer.DEFAULT_POLICY)
+        assert signer.is_registry("https://registry.example.com:443/v2/upload")
+        assert signer.is_registry("https://Registry.example.com/v2/upload")
+        assert not signer.is_registry("https://registry.example.com:8443/v2/upload")
+        assert not signer.is_registry("http://registry.example.com:443/v2/upload")
 
 
 def test_pages_are_followed_and_credentials_stay_with_the_registry():

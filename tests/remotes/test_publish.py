@@ -1,12 +1,13 @@
-"""What holds on every kind of remote."""
+"""These tests check what holds on every kind of remote."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from buildctl.bundle import provenance, signing
-from buildctl.core import digests
+from buildctl.core import digests, files
 from buildctl.core.errors import BuildctlError, UsageError
 from buildctl.remotes import index
 from buildctl.remotes.connect import connect
@@ -43,15 +44,11 @@ def test_round_trip_on_the_command_line(direct, make, cli, project, keys):
     assert verify(path, key=keys.public).signer == keys.fingerprint
 
 
-def test_the_same_bytes_again_write_nothing_and_other_bytes_are_refused(
-    place, make, keys, tmp_path
-):
+def test_the_same_bytes_again_write_nothing_and_other_bytes_are_refused(place, make, keys):
     def state():
-        return (
-            place.proxy.writes()
-            if place.proxy
-            else {path: path.stat().st_mtime_ns for path in tmp_path.glob("sh*/*/*/*")}
-        )
+        if place.proxy:
+            return place.proxy.writes()
+        return {path: path.stat().st_mtime_ns for path in files.walk(Path(place.url))}
 
     bundle = make()
     assert publish([bundle], to=place.url, key=keys.private)[0].uploaded
@@ -114,7 +111,7 @@ def test_a_bit_flipped_in_storage_is_never_handed_out(direct, make, out):
 
 
 def race(monkeypatch, *calls):
-    """Each call's result or error."""
+    """Publish several bundles at once, and return each call's result or error."""
     monkeypatch.setattr(repository, "MIN_RACE_SECONDS", 1.0)
     with ThreadPoolExecutor(len(calls)) as pool:
         futures = [pool.submit(publish, [bundle], **arguments) for bundle, arguments in calls]
@@ -127,6 +124,9 @@ def test_four_publishers_of_one_version_lose_nothing(direct, make, monkeypatch, 
     assert [found.sha256 for found in published(direct.url)] == [
         result.sha256 for result in results
     ]
+    if direct.kind == "folder":
+        listing = json.loads(Path(direct.url, "buildctl-listing.json").read_text())
+        assert sum(path.startswith("index/") for path in listing["paths"]) == 4
     if direct.kind == "oci":
         listed = connect(direct.url).client.get_manifest("sample-1.0")
         assert len(json.loads(listed)["manifests"]) == 4
@@ -168,9 +168,9 @@ def test_a_newer_index_is_refused_by_name(direct, make, monkeypatch, out):
 
 @folder_only
 def test_restricted_files_need_leave(direct, make, cli):
-    plain, vendor = make(name="plain"), make(restricted=["bin/tool"])
+    plain, vendor = make(name="plain"), make(restricted=True)
     refused = cli("publish", plain, vendor, "--to", direct.url, status=1).stderr
-    assert "bin/tool" in refused and "--allow-restricted" in refused
+    assert "share/tool" in refused and "--allow-restricted" in refused
     cli("published", direct.url, status=3)
     cli("publish", vendor, "--to", direct.url, "--allow-restricted")
     assert len(published(direct.url)) == 1
@@ -196,3 +196,12 @@ def test_a_glob_of_the_whole_folder_publishes_the_bundles(direct, make, keys):
     assert [
         result.path for result in publish(sorted(bundle.parent.glob("sample*")), to=direct.url)
     ] == [bundle]
+
+
+@folder_only
+def test_publish_says_what_a_bundle_carries(direct, make, cli):
+    private, public = make(), make(name="open", private=False)
+    results = cli.json("publish", private, public, "--to", direct.url)["bundles"]
+    assert "sources.sample" not in str(results[0]["carries"])
+    assert results[1]["carries"][0].startswith("open: sources.sample")
+    assert "carries  open: sources.sample" in cli("publish", public, "--to", direct.url).stdout

@@ -1,75 +1,126 @@
-"""Choosing a bundle, and not believing the index."""
+"""These tests check which bundle `pull` chooses, and that it does not believe the index."""
 
 import json
 import shutil
 
 import pytest
 
-from buildctl.core import digests
 from buildctl.core.errors import BuildctlError, UsageError
-from buildctl.remotes import selection
+from buildctl.remotes import versions
 from buildctl.remotes.connect import connect
-from buildctl.remotes.index import IndexRecord
+from buildctl.store.context import Context
+from buildctl.store.store import Store
 from buildctl.workflows.publish import publish
 from buildctl.workflows.published import published
 from buildctl.workflows.pull import pull
 from tests import support
+from tests.remotes import samples
 
 SAMPLE = support.ROOT / "tests/remotes/format-1"
-
-
-def entry(version, platform="linux-aarch64", revision=0, **options):
-    system, _, arch = platform.partition("-") if "-" in platform else ("linux", "", "aarch64")
-    variant = "-".join(f"{name}_{value}" for name, value in options.items())
-    return IndexRecord(
-        format=1, name="a", version=version, revision=revision, platform=platform, os=system, arch=arch,
-        options={"logging": "false"} | options, chosen=list(options), variant=variant,
-        sha256=digests.of_data([version, platform, revision, options]), size=1,
-    )  # fmt: skip
-
-
-ENTRIES = [
-    entry("1.9"),
-    entry("1.10"),
-    entry("1.10", revision=2),
-    entry("1.10rc1"),
-    entry("1.10", logging="true"),
-    entry("1.11", "board"),
-    entry("1.9", "linux-x86_64"),
-    entry("2.0", "android-aarch64", soc="SM8650"),
+BOARD = "schema: 1\nextends: linux-aarch64\n"
+OPTIONS = {"logging": {"default": False}, "fast": {"default": True}, "label": {"default": "plain"}}
+NEEDS_A_CHIP = OPTIONS | {"soc": {"values": ["SM8550", "SM8650"]}}
+RELEASES = [
+    {"version": "1.9"},
+    {"version": "1.10"},
+    {"version": "1.10", "revision": 2},
+    {"version": "1.10rc1"},
+    {"version": "1.10", "options": {"logging": "true"}},
+    {"version": "1.10", "options": {"logging": "true", "fast": "false"}},
+    {"version": "1.10", "options": {"label": "a b"}},
+    {"version": "1.11-nightly.5"},
+    {"version": "1.11", "platform": "board"},
+    {"version": "1.9", "platform": "linux-x86_64"},
+    {"name": "chip", "declared": NEEDS_A_CHIP, "options": {"soc": "SM8650"}},
+    {"name": "early", "version": "2.0.0-rc.1"},
 ]
 
 
+@pytest.fixture(scope="module")
+def shelf(tmp_path_factory):
+    """Return a folder to which all the releases were built and published."""
+    folder = support.write(tmp_path_factory.mktemp("shelf"), {"toolchains/board.yaml": BOARD})
+    context = Context(Store(support.new_store(folder / "store")), project=folder)
+    for number, release in enumerate(RELEASES):
+        fields = {"name": "a", "declared": OPTIONS} | release
+        bundle = samples.build_sample(context, folder / str(number), **fields)
+        publish([bundle], to=folder / "remote", context=context)
+    return folder / "remote"
+
+
 @pytest.mark.parametrize(
-    ("wish", "title"),
+    ("asked", "title"),
     [
         ({"arch": "aarch64"}, "a-1.10-r2-linux-aarch64"),
+        ({"arch": "aarch64", "pre": True}, "a-1.11-nightly.5-linux-aarch64"),
         ({"arch": "x86_64"}, "a-1.9-linux-x86_64"),
         ({"arch": "aarch64", "version": "1.9"}, "a-1.9-linux-aarch64"),
         ({"version": "1.10-r0"}, "a-1.10-linux-aarch64"),
-        ({"platform": "board"}, "a-1.11-board"),
-        ({"options": {"logging": "ON"}}, "a-1.10-linux-aarch64-logging_true"),
+        ({"version": "1.10rc1"}, "a-1.10rc1-linux-aarch64"),
+        ({"platforms": ["board"]}, "a-1.11-board"),
+        ({"options": {"logging": "ON"}}, "a-1.10-linux-aarch64-logging"),
+        ({"options": {"logging": "1", "fast": "yes"}}, "a-1.10-linux-aarch64-logging"),
+        ({"options": {"logging": "1", "fast": "no"}}, "a-1.10-linux-aarch64-no-fast-logging"),
+        ({"options": {"label": "a b"}}, "a-1.10-linux-aarch64-label_a_b-*"),
         ({"arch": "aarch64", "options": {"logging": "no"}}, "a-1.10-r2-linux-aarch64"),
-        ({"os": "android", "options": {"soc": "SM8650"}}, "a-2.0-android-aarch64-soc_SM8650"),
-        ({"digest": ENTRIES[-1].sha256}, "a-2.0-android-aarch64-soc_SM8650"),
+        ({"name": "chip", "options": {"soc": "SM8650"}}, "chip-1.0-linux-aarch64-soc_SM8650"),
     ],
 )
-def test_choice(wish, title):
-    assert selection.choose(ENTRIES, selection.BundleQuery(**wish), "URL").title == title
+def test_the_default_build_of_the_newest_final_release_is_chosen(shelf, out, asked, title):
+    [pulled] = pull(**{"name": "a"} | asked, remote=shelf, out=out)
+    assert pulled.path.match(f"{title}.tar.zst")
 
 
 @pytest.mark.parametrize(
-    ("wish", "message"),
+    ("asked", "message"),
     [
         ({}, "several platforms"),
-        ({"os": "android"}, "-o soc=VALUE"),
+        ({"name": "chip"}, "add -o soc=SM8650$"),
+        ({"options": {"fast": "no"}}, "add -o logging=true$"),
+        ({"name": "early"}, r"(?s)only pre-releases.*--pre"),
         ({"version": "3"}, r"(?s)no a for --version 3.*a-1.9-linux-x86_64"),
         ({"options": {"loging": "true"}}, "no a for -o loging=true"),
     ],
 )
-def test_nothing_is_guessed(wish, message):
+def test_nothing_is_guessed(shelf, out, asked, message):
     with pytest.raises(UsageError, match=message):
-        selection.choose(ENTRIES, selection.BundleQuery(**wish), "URL")
+        pull(**{"name": "a"} | asked, remote=shelf, out=out)
+
+
+def test_a_nightly_does_not_win_over_its_release(make, cli, project):
+    bundles = [make(version=version) for version in ("2.0.0-rc.1", "2.0.0-nightly.5", "2.0.0")]
+    cli("publish", *bundles, "--to", "shelf")
+    for flags in ([], ["--pre"]):
+        [pulled] = cli.json("pull", "sample", "--from", "shelf", *flags)["bundles"]
+        assert pulled["version"] == "2.0.0"
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        "2.0.0-nightly.5 2.0.0-nightly.10 2.0.0-alpha 2.0.0-rc.1 2.0.0 2.0.0.post1 2.0.1",
+        "1.9 1.10-SNAPSHOT 1.10~rc1 1.10 1.10+cpu v1.11",
+        "1.1.1 1.1.1k 1.1.1w 1.1.2",
+        "2024-01 2024-02-01 2024-11-30 2025-01-01",
+        "b999 b4567",
+    ],
+)
+def test_the_order_of_versions(ordered):
+    assert sorted(set(ordered.split()), key=versions.sort_key) == ordered.split()
+
+
+def test_which_versions_are_pre_releases():
+    early = [
+        "1.0rc1",
+        "8.2.RC1",
+        "1.0.dev3",
+        "1.0-nightly.5",
+        "1.0~git1",
+        "1.0_snapshot",
+        "nightly",
+    ]
+    final = ["1.0", "1.0+dev", "1.0_cpu", "1.0-1", "1.1.1w", "2024-02-01", "b4567"]
+    assert list(filter(versions.is_prerelease, early + final)) == early
 
 
 def test_several_platforms_a_digest_and_a_misspelt_name(make, tmp_path, out):
@@ -113,12 +164,11 @@ def test_names_in_an_index_never_lead_out(tmp_path, out, field, text):
 def test_an_index_cannot_pass_off_an_old_signed_bundle_as_a_new_one(make, keys, tmp_path, out):
     remote = tmp_path / "remote"
     publish([make()], to=remote, key=keys.private)
-    for path in [*remote.glob("index/*/*"), *remote.glob("bundles/*/*.zst")]:
-        path.with_name(path.name.replace("1.0", "2.0")).write_bytes(
-            path.read_bytes().replace(b'"1.0"', b'"2.0"')
-            if path.suffix == ".json"
-            else path.read_bytes()
-        )
+    [record] = remote.glob("index/*/*")
+    [bundle] = remote.glob("bundles/*/*.tar.zst")
+    forged = record.read_text().replace('"1.0"', '"2.0"')
+    record.with_name(record.name.replace("1.0", "2.0")).write_text(forged)
+    shutil.copyfile(bundle, bundle.with_name(bundle.name.replace("1.0", "2.0")))
     with pytest.raises(BuildctlError, match="not what its index record says"):
         pull("sample", remote=remote, key=keys.public, out=out)
     assert not list(out.iterdir())

@@ -1,3 +1,5 @@
+"""These tests publish wheels to a real package index."""
+
 import sys
 import zipfile
 

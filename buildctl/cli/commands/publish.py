@@ -21,6 +21,9 @@ def command(
     key: Annotated[
         Path | None, typer.Option("--key", metavar="KEY", help="Sign with this private key.")
     ] = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Publish each bundle's debug file too.")
+    ] = False,
     allow_restricted: Annotated[
         bool, typer.Option("--allow-restricted", help="Publish a vendor's restricted files too.")
     ] = False,
@@ -33,7 +36,12 @@ def command(
     from buildctl.workflows.publish import publish
 
     results = publish(
-        bundles, to=to, key=key, allow_restricted=allow_restricted, context=output.context()
+        bundles,
+        to=to,
+        key=key,
+        debug=debug,
+        allow_restricted=allow_restricted,
+        context=output.context(),
     )
     if json:
         output.print_json({"bundles": results})
@@ -41,4 +49,10 @@ def command(
     for result in results:
         outcome = "published" if result.uploaded else "these bytes were published already"
         print(f"{result.path.name}: {outcome}")
-        output.print_table([("  at", result.location), ("  sha256", result.sha256)])
+        rows = [("  at", result.location), ("  sha256", result.sha256)]
+        if result.path.suffix != ".whl":
+            carried = result.carries or ["no source, patch or environment value"]
+            rows += [("  carries", line) for line in carried]
+        if result.debug:
+            rows.append(("  debug file", "published with it"))
+        output.print_table(rows)

@@ -1,15 +1,18 @@
 """Defines the command `buildctl published`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from buildctl.cli import options, output
 from buildctl.core.units import format_size
 
+if TYPE_CHECKING:
+    from buildctl.workflows.published import Published
+
 
 def command(
-    url: Annotated[str, typer.Argument(metavar="URL", help="A folder, file://, s3:// or oci://.")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="A folder, s3://, oci:// or https://.")],
     name: Annotated[str, typer.Argument(metavar="[NAME]", help="Only this recipe's bundles.")] = "",
     json: options.Json = False,
 ) -> None:
@@ -20,17 +23,18 @@ def command(
     if json:
         output.print_json({"bundles": bundles})
     elif bundles:
-        rows = [
-            (
-                bundle.recipe,
-                bundle.version + (f"-r{bundle.revision}" if bundle.revision else ""),
-                bundle.platform,
-                bundle.variant,
-                format_size(bundle.size),
-                bundle.sha256,
-            )
-            for bundle in bundles
-        ]
-        output.print_table(rows, ("NAME", "VERSION", "PLATFORM", "OPTIONS", "SIZE", "SHA256"))
+        header = ("NAME", "VERSION", "PLATFORM", "OPTIONS", "SIZE", "SHA256", "")
+        output.print_table(map(_row, bundles), header)
     else:
         print(f"no {name or 'bundle'} is published there")
+
+
+def _row(bundle: "Published") -> list[str]:
+    release = bundle.version
+    if bundle.revision:
+        release += f"-r{bundle.revision}"
+    status = ""
+    if bundle.withdrawn:
+        status = f"withdrawn: {bundle.reason}".removesuffix(": ")
+    size = format_size(bundle.size)
+    return [bundle.recipe, release, bundle.platform, bundle.variant, size, bundle.sha256, status]

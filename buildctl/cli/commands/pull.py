@@ -11,14 +11,17 @@ from buildctl.cli import options, output
 def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The recipe's name.")],
     remote: Annotated[
-        str, typer.Option("--from", metavar="URL", help="A folder, file://, s3:// or oci://.")
+        str, typer.Option("--from", metavar="URL", help="A folder, s3://, oci:// or https://.")
     ],
     version: Annotated[
         str | None,
         typer.Option(
-            "--version", metavar="VERSION", help="Such as 1.2 or 1.2-r1. Default: the newest."
+            "--version",
+            metavar="VERSION",
+            help="Such as 1.2 or 1.2-r1. Default: the newest final release.",
         ),
     ] = None,
+    pre: Annotated[bool, typer.Option("--pre", help="Let the newest be a pre-release.")] = False,
     arch: options.Arch = None,
     system: options.System = None,
     platforms: options.Platforms = None,
@@ -29,6 +32,7 @@ def command(
     key: Annotated[
         Path | None, typer.Option("--key", metavar="PUB", help="Require a signature by this key.")
     ] = None,
+    debug: Annotated[bool, typer.Option("--debug", help="Fetch its debug file too.")] = False,
     out: options.Out = Path("dist"),
     json: options.Json = False,
 ) -> None:
@@ -39,12 +43,14 @@ def command(
         name,
         remote=remote,
         version=version,
+        pre=pre,
         arch=arch,
         os=system,
         platforms=platforms or (),
         options=options.pairs("-o", option),
         digest=digest,
         key=key,
+        debug=debug,
         out=out,
         context=output.context(),
     )

@@ -13,7 +13,7 @@ def command(
         list[Path], typer.Argument(metavar="BUNDLE...", help="Bundles' .tar.zst files.")
     ],
     key: Annotated[
-        Path, typer.Option("--key", metavar="KEY", help="A private key from `buildctl keygen`.")
+        Path, typer.Option("--key", metavar="KEY", help="A private key from keygen or cosign.")
     ],
     json: options.Json = False,
 ) -> None:

@@ -23,9 +23,11 @@ def command(
         output.print_json(result)
         return
     print(f"{result.path}: all {result.files} files match the manifest")
-    if result.sha256:
-        provenance = "is for these bytes" if result.provenance else "none beside the bundle"
-        signature = f"made with {key}" if key else "not checked (give --key)"
-        output.print_table(
-            [("  sha256", result.sha256), ("  provenance", provenance), ("  signature", signature)]
-        )
+    if not result.sha256:
+        return
+    provenance = "is for these bytes" if result.provenance else "none beside the bundle"
+    signature = f"made with {key}" if key else "not checked (give --key)"
+    rows = [("  sha256", result.sha256), ("  provenance", provenance), ("  signature", signature)]
+    if result.debug:
+        rows.append(("  debug file", "matches the manifest"))
+    output.print_table(rows)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
@@ -9,7 +10,14 @@ from msgspec import Meta
 
 from buildctl.core import digests, documents
 from buildctl.core.documents import Record
-from buildctl.remotes.index import AttachmentKind, Blob, CacheRecord, IndexRecord, Size
+from buildctl.remotes.index import (
+    AttachmentKind,
+    Blob,
+    CacheRecord,
+    IndexRecord,
+    Size,
+    WithdrawalRecord,
+)
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
@@ -18,13 +26,17 @@ ATTACHMENT_TYPES: Mapping[AttachmentKind, str] = {
     "provenance": "application/vnd.in-toto+json",
     "sbom": "application/vnd.cyclonedx+json",
     "signature": "application/vnd.dev.sigstore.bundle.v0.3+json",
+    "debug": "application/vnd.buildctl.debug.v1.tar+zstd",
 }
 EMPTY_CONFIG = b"{}"
+CONFIG_BLOB = Blob.of(EMPTY_CONFIG, "the empty config")
 
 _CACHED_TYPE = "application/vnd.buildctl.cached.v1"
+_WITHDRAWAL_TYPE = "application/vnd.buildctl.withdrawal.v1"
 _ARCHIVE_TYPE = "application/vnd.buildctl.bundle.v1.tar+zstd"
 _EMPTY_TYPE = "application/vnd.oci.empty.v1+json"
 _RECORD_ANNOTATION = "buildctl.record"
+_CREATED_ANNOTATION = "org.opencontainers.image.created"
 _ARCHITECTURES = {"aarch64": "arm64", "x86_64": "amd64"}
 
 
@@ -52,6 +64,23 @@ class OciManifest(msgspec.Struct, rename="camel"):
         """Return the buildctl record in the annotations, which is empty if there is none."""
         return (self.annotations or {}).get(_RECORD_ANNOTATION, "").encode()
 
+    @property
+    def created_at(self) -> float:
+        """Return the time in the annotations, or 0 if there is none."""
+        text = (self.annotations or {}).get(_CREATED_ANNOTATION, "")
+        try:
+            return datetime.fromisoformat(text).timestamp()
+        except ValueError:
+            return 0
+
+    @property
+    def blobs(self) -> list[Blob]:
+        """Return the layers as blobs, each with its digest for a path."""
+        return [
+            Blob(layer.digest, layer.digest.removeprefix("sha256:"), layer.size)
+            for layer in self.layers or []
+        ]
+
 
 def describe(
     content: bytes, media_type: str = MANIFEST_TYPE, artifact_type: str = ""
@@ -73,10 +102,20 @@ def attachment_manifest(kind: AttachmentKind, blob: Blob, subject: Descriptor) -
     return _manifest(media_type, [_layer(blob, media_type)], subject=subject)
 
 
+def withdrawal_manifest(withdrawal: WithdrawalRecord) -> bytes:
+    """Return the manifest that marks a bundle as withdrawn. Some registries insist on a layer."""
+    layer = describe(EMPTY_CONFIG, _EMPTY_TYPE)
+    return _manifest(_WITHDRAWAL_TYPE, [layer], annotations=_annotations(withdrawal))
+
+
 def cache_manifest(record: CacheRecord) -> bytes:
-    """Return the manifest of a result in the shared cache."""
-    layer = _layer(record.blob, _ARCHIVE_TYPE)
-    return _manifest(_CACHED_TYPE, [layer], annotations=_annotations(record))
+    """Return the manifest of a cached result. It holds the time, since a registry tells none."""
+    layers = [_layer(record.blob, _ARCHIVE_TYPE)]
+    if record.debug_blob:
+        layers.append(_layer(record.debug_blob, ATTACHMENT_TYPES["debug"]))
+    annotations = _annotations(record)
+    annotations[_CREATED_ANNOTATION] = datetime.now(UTC).isoformat()
+    return _manifest(_CACHED_TYPE, layers, annotations=annotations)
 
 
 def index_of(manifests: Iterable[Descriptor], **fields: str) -> bytes:
@@ -126,7 +165,7 @@ def referrers_tag(subject: Descriptor) -> str:
 
 def _layer(blob: Blob, media_type: str) -> Descriptor:
     annotations = {"org.opencontainers.image.title": blob.name}
-    return Descriptor(media_type, f"sha256:{blob.sha256}", blob.size, annotations=annotations)
+    return Descriptor(media_type, f"sha256:{blob.sha256}", blob.size or 0, annotations=annotations)
 
 
 def _annotations(record: Record) -> dict[str, str]:

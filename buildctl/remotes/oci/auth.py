@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from urllib.parse import urlsplit
 from urllib.request import parse_http_list, parse_keqv_list
 
 import msgspec
@@ -24,10 +25,14 @@ class _TokenAnswer(msgspec.Struct):
 class RegistryAuth(requests.auth.AuthBase):
     """This adds the answer to the last challenge to requests for the registry, and to no other."""
 
-    def __init__(self, address: Address, origin: str, policy: RetryPolicy) -> None:
+    def __init__(
+        self, address: Address, origin: str, policy: RetryPolicy, *, for_writing: bool = False
+    ) -> None:
         self.address = address
         self.origin = origin
         self.timeout = policy.for_reading
+        self.for_writing = for_writing
+        self.session = http.HttpSession()
         self.header = ""
 
     def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -41,8 +46,8 @@ class RegistryAuth(requests.auth.AuthBase):
         return credentials.find_login(self.address)
 
     def is_registry(self, url: str) -> bool:
-        """Tell whether the URL is on the registry itself."""
-        return url.lower().startswith(f"{self.origin.lower()}/")
+        """Tell whether the URL is on the registry itself, which may spell out its default port."""
+        return _server_of(url) == _server_of(self.origin)
 
     def answer(self, challenge: str) -> None:
         """Work out the answer to a WWW-Authenticate header, for the requests that follow."""
@@ -71,7 +76,15 @@ class RegistryAuth(requests.auth.AuthBase):
                 remedy="have its administrator give the token service an https address",
             )
         scope = challenge.get("scope") or f"repository:{self.address.path}:pull"
-        response = self._request_token(realm, challenge.get("service", ""), scope)
+        service = challenge.get("service", "")
+        if self.for_writing and "push" not in scope:
+            # Quay refuses to read a new repository until a token to push has created it.
+            response = self._request_token(
+                realm, service, f"repository:{self.address.path}:pull,push"
+            )
+            if response.ok:
+                return _token_in(response)
+        response = self._request_token(realm, service, scope)
         if response.status_code in (400, 401, 403):
             raise self.refusal(f"sign in to {self.address.url}", response.status_code)
         response.raise_for_status()
@@ -87,10 +100,17 @@ class RegistryAuth(requests.auth.AuthBase):
                 "service": service,
                 "scope": scope,
             }
-            return requests.post(realm, data=form, timeout=self.timeout, allow_redirects=False)
+            return self.session.post(realm, data=form, timeout=self.timeout, allow_redirects=False)
         query = {"service": [service], "scope": scope.split()}
         auth = http.basic_auth(login)
-        return requests.get(realm, params=query, auth=auth, timeout=self.timeout)
+        return self.session.get(realm, params=query, auth=auth, timeout=self.timeout)
+
+
+def _server_of(url: str) -> tuple[str, str]:
+    """Return a URL's scheme, and its host with any port that is not the scheme's default."""
+    parts = urlsplit(url.lower())
+    default_port = ":443" if parts.scheme == "https" else ":80"
+    return parts.scheme, parts.netloc.removesuffix(default_port)
 
 
 def _token_in(response: requests.Response) -> str:

@@ -10,7 +10,7 @@ import msgspec
 import requests
 
 from buildctl.core import digests, http
-from buildctl.core.errors import UsageError
+from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.events import Task
 from buildctl.remotes import transfer
 from buildctl.remotes.address import Address
@@ -43,7 +43,7 @@ class _TagList(msgspec.Struct):
 class RegistryClient:
     """A registry client sends the requests for one repository, signing in and retrying."""
 
-    def __init__(self, address: Address, policy: RetryPolicy) -> None:
+    def __init__(self, address: Address, policy: RetryPolicy, *, for_writing: bool) -> None:
         if not _REPOSITORY_NAME.fullmatch(address.path):
             raise UsageError(
                 f"{address.url} does not name a repository",
@@ -54,8 +54,8 @@ class RegistryClient:
         self.url = address.url
         self.base = f"{origin}/v2/{address.path}/"
         self.policy = policy
-        self.auth = RegistryAuth(address, origin, policy)
-        self.session = requests.Session()
+        self.auth = RegistryAuth(address, origin, policy, for_writing=for_writing)
+        self.session = http.HttpSession()
         self.session.auth = self.auth
 
     def get_blob(self, blob: Blob, consume: Consumer[T]) -> T | None:
@@ -118,6 +118,12 @@ class RegistryClient:
 
         return self._retrying(attempt, "write to")
 
+    def delete_manifest(self, digest: str) -> None:
+        """Remove a manifest with all its tags, if it is there."""
+        self._retrying(
+            lambda: self._request("DELETE", f"manifests/{digest}").close(), "delete from"
+        )
+
     def tags(self) -> list[str]:
         """Return the repository's tags."""
         tags: list[str] = []
@@ -157,7 +163,7 @@ class RegistryClient:
             return page, response.links.get("next", {}).get("url", "")
 
     def _request(self, method: str, path: str, **arguments: Any) -> requests.Response:
-        """Return the answer to a request. Errors are raised, but for a read that finds nothing."""
+        """Return the answer to a request. Errors are raised, but for finding nothing there."""
         arguments = {"timeout": self.policy.for_reading, "stream": True, **arguments}
         url = urljoin(self.base, path)
         response = self.session.request(method, url, **arguments)
@@ -165,7 +171,7 @@ class RegistryClient:
             response.close()
             self.auth.answer(response.headers.get("WWW-Authenticate", ""))
             response = self.session.request(method, url, **arguments)
-        if response.ok or (method == "GET" and response.status_code == 404):
+        if response.ok or (method in ("GET", "DELETE") and response.status_code == 404):
             return response
         with response:
             raise self._error_for(method, response)
@@ -175,6 +181,17 @@ class RegistryClient:
         if status in (401, 403):
             verb = "read from" if method == "GET" else "write to"
             return self.auth.refusal(f"{verb} {self.url}", status)
+        if method == "DELETE" and status == 405:
+            return MissingError(
+                f"cannot delete from {self.url}: the registry does not allow it (405)",
+                remedy="have its administrator allow deleting, or use the registry's own "
+                "retention rules on the tags `_cache-*`",
+            )
+        if method == "POST" and status == 404:
+            return MissingError(
+                f"cannot write to {self.url}: the registry has no such repository (404)",
+                remedy="check its name, and create it first on a registry such as ECR",
+            )
         body = next(response.iter_content(4096), b"")
         code = re.search(rb'"code":\s*"([A-Z_]+)"', body)
         if code:

@@ -8,14 +8,24 @@ again once any write that was under way has had time to land.
 """
 
 import re
-import threading
 import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from buildctl.core.errors import BuildctlError
 from buildctl.core.events import Task
 from buildctl.remotes import index, transfer
 from buildctl.remotes.address import Address
-from buildctl.remotes.index import AttachmentKind, Blob, CacheRecord, IndexRecord
+from buildctl.remotes.index import (
+    AttachmentKind,
+    Blob,
+    CacheEntry,
+    CacheRecord,
+    DamagedRemoteError,
+    IndexRecord,
+    WithdrawalRecord,
+)
 from buildctl.remotes.oci import artifacts
 from buildctl.remotes.oci.artifacts import INDEX_TYPE, Descriptor, OciManifest
 from buildctl.remotes.oci.client import RegistryClient
@@ -26,22 +36,21 @@ MIN_RACE_SECONDS = 1.0
 _MAX_RACE_SECONDS = 30.0
 _MAX_ROUNDS = 20
 _CACHE_TAG = "_cache-"
+_WITHDRAWAL_TAG = "_withdrawn-"
 _INTERNAL_TAG = re.compile(r"_.*|sha256-.{64}")
 
 
 class OciRemote(Remote):
     """An OCI remote is a remote in one repository of a registry."""
 
-    def __init__(self, address: Address, policy: RetryPolicy) -> None:
+    def __init__(self, address: Address, policy: RetryPolicy, *, for_writing: bool) -> None:
         super().__init__(address.url)
         self.repository = f"{address.host}/{address.path}"
-        self.client = RegistryClient(address, policy)
+        self.client = RegistryClient(address, policy, for_writing=for_writing)
         # `finish` sees to the indexes of these releases, and to these lists of referrers.
         self._releases: set[tuple[str, str]] = set()
         self._referrers_by_tag: dict[str, list[Descriptor]] = {}
         self._races_end_at = 0.0
-        self._has_config = False
-        self._lock = threading.Lock()
 
     def read_blob(self, blob: Blob, consume: Consumer[T]) -> T | None:
         """Stream the blob that has this digest."""
@@ -50,6 +59,10 @@ class OciRemote(Remote):
     def write_blob(self, blob: Blob, content: Content, task: Task) -> None:
         """Upload the blob under its digest."""
         self.client.put_blob(blob, content, task)
+
+    def upload_bundle(self, record: IndexRecord, bundle: Path, task: Task) -> bool:
+        """Upload the bundle's artifact, which nobody finds before it has a tag."""
+        return self._upload_artifact(artifacts.bundle_manifest(record), {record.blob: bundle}, task)
 
     def list_records(self, name: str, version: str) -> list[IndexRecord]:
         """Read the records of the artifacts whose tags start with the name and version."""
@@ -69,7 +82,6 @@ class OciRemote(Remote):
 
     def add_record(self, record: IndexRecord) -> None:
         """Tag the bundle's manifest with its title, unless that tag is in use."""
-        self._upload_config()
         # This refuses a release whose tag is somebody else's, before anything becomes visible.
         self._platform_index(artifacts.tag_of(f"{record.name}-{record.release}"))
         self._releases.add((record.name, record.release))
@@ -86,24 +98,36 @@ class OciRemote(Remote):
         wanted = [item.digest for item in referrers if item.artifact_type == artifact_type]
         blobs = []
         for manifest in transfer.read_all(self.client.get_manifest, sorted(wanted)).values():
-            for layer in self._parse(manifest).layers or []:
-                blobs.append(Blob(kind, layer.digest.removeprefix("sha256:"), layer.size))
+            blobs += self._parse(manifest).blobs
         return blobs
 
-    def attach(self, record: IndexRecord, kind: AttachmentKind, content: bytes) -> None:
+    def attach(self, record: IndexRecord, kind: AttachmentKind, content: Content) -> None:
         """Upload a file as an artifact that refers to the bundle."""
-        blob = Blob.of(content, f"{record.title}.{kind}.json")
+        blob = Blob.of(content, record.title + index.attachment_suffix(kind))
         subject = self._subject(record)
         manifest = artifacts.attachment_manifest(kind, blob, subject)
         referrer = artifacts.describe(manifest, artifact_type=artifacts.ATTACHMENT_TYPES[kind])
-        self._upload_config()
-        self.upload(blob, content, Task())
+        self._upload_artifact(manifest, {blob: content}, Task())
         headers = self.client.put_manifest(referrer.digest, manifest)
         has_referrers_api = "OCI-Subject" in headers
         if not has_referrers_api:
             tag = artifacts.referrers_tag(subject)
             self._referrers_by_tag.setdefault(tag, []).append(referrer)
             self._update_referrers(tag)
+
+    def list_withdrawals(self) -> list[WithdrawalRecord]:
+        """Read the records under the tags of withdrawals."""
+        withdrawals = []
+        for tag, manifest in self._manifests(_WITHDRAWAL_TAG).items():
+            content = self._parse(manifest).record
+            withdrawals.append(index.decode(content, WithdrawalRecord, f"{self.url}:{tag}"))
+        return withdrawals
+
+    def add_withdrawal(self, withdrawal: WithdrawalRecord) -> None:
+        """Add a tag for the withdrawal, which even a registry with immutable tags allows."""
+        manifest = artifacts.withdrawal_manifest(withdrawal)
+        self._upload_artifact(manifest, {}, Task())
+        self.client.put_manifest(_WITHDRAWAL_TAG + withdrawal.sha256, manifest)
 
     def finish(self) -> None:
         """Write the indexes until they are found complete, so the last writer omits nothing."""
@@ -132,10 +156,41 @@ class OciRemote(Remote):
             return None
         return index.decode(self._parse(manifest).record, CacheRecord, f"{self.url}:{tag}")
 
-    def add_cached(self, key: str, record: CacheRecord) -> None:
-        """Tag the result's manifest with the key."""
-        self._upload_config()
-        self.client.put_manifest(_CACHE_TAG + key, artifacts.cache_manifest(record))
+    def add_cached(
+        self, key: str, record: CacheRecord, contents: Mapping[Blob, Content], task: Task
+    ) -> None:
+        """Upload the result's artifact, and tag it with the key."""
+        manifest = artifacts.cache_manifest(record)
+        was_sent = self._upload_artifact(manifest, contents, task)
+        # A manifest that loses its tag to a newer one would keep its blobs from ever being freed.
+        with suppress(DamagedRemoteError):
+            if not was_sent and self.find_cached(key) == record:
+                return
+        self.client.put_manifest(_CACHE_TAG + key, manifest)
+
+    def list_cached(self) -> list[CacheEntry]:
+        """List the manifests under the tags of keys, by the times that they hold."""
+        entries = []
+        for content in self._manifests(_CACHE_TAG).values():
+            manifest = self._parse(content)
+            digest = artifacts.describe(content).digest
+            entries.append(CacheEntry(digest, manifest.created_at, manifest.blobs))
+        return entries
+
+    def remove_cached(self, references: Iterable[str], blobs: Iterable[Blob]) -> None:
+        """Delete the manifests. The registry frees the blobs, since it knows who else has them."""
+        for digest in references:
+            self.client.delete_manifest(digest)
+
+    def _upload_artifact(self, manifest: bytes, layers: Mapping[Blob, Content], task: Task) -> bool:
+        """Upload a manifest's blobs, and tell whether any had to be sent.
+
+        ECR gives a blob back only once a manifest names it. So the manifest is stored, without a
+        tag, before the blobs are read back.
+        """
+        contents = {artifacts.CONFIG_BLOB: artifacts.EMPTY_CONFIG, **layers}
+        digest = artifacts.describe(manifest).digest
+        return self._upload(contents, task, lambda: self.client.put_manifest(digest, manifest))
 
     def _referrers(self, subject: Descriptor) -> list[Descriptor]:
         pages = list(self.client.pages(f"referrers/{subject.digest}"))
@@ -193,6 +248,9 @@ class OciRemote(Remote):
                 bundles.append((record, artifacts.describe(manifest)))
         return bundles
 
+    def _manifests(self, tag_prefix: str) -> dict[str, bytes]:
+        return transfer.read_all(self.client.get_manifest, self._tags(tag_prefix))
+
     def _tags(self, prefix: str) -> list[str]:
         return [tag for tag in self.client.tags() if tag.startswith(prefix)]
 
@@ -223,13 +281,6 @@ class OciRemote(Remote):
         if not content:
             return OciManifest()
         return self.client.decode(content, OciManifest, "a manifest")
-
-    def _upload_config(self) -> None:
-        with self._lock:
-            if not self._has_config:
-                config = artifacts.EMPTY_CONFIG
-                self.upload(Blob.of(config, "the empty config"), config, Task())
-                self._has_config = True
 
     def _allow_for_rivals(self, started: float) -> None:
         """Give another publisher's read and write three times as long as ours took."""
