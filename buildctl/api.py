@@ -13,7 +13,7 @@ from buildctl.core.errors import BuildctlError as BuildctlError
 from buildctl.core.errors import MissingError as MissingError
 from buildctl.core.errors import UsageError as UsageError
 from buildctl.core.events import Reporter as Reporter
-from buildctl.engine.graph import Request as Request
+from buildctl.planning.request import Request as Request
 from buildctl.store.context import Context as Context
 from buildctl.store.store import Store as Store
 

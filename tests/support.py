@@ -188,7 +188,7 @@ def new_store(path):
     (SHARED_STORE / "locks").parent.mkdir(parents=True, exist_ok=True)
     (SHARED_STORE / "locks").touch()
     (path / "locks").symlink_to(SHARED_STORE / "locks")
-    for kind in ("conda", "downloads", "index"):
+    for kind in ("conda", "debugging", "downloads", "index", "sources"):
         (SHARED_STORE / kind).mkdir(exist_ok=True)
         (path / kind).symlink_to(SHARED_STORE / kind)
     return path

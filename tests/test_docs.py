@@ -103,7 +103,7 @@ class TestAcceleratorsOnStandIns:
         monkeypatch.setenv("ANDROID_NDK_HOME", str(ndk.make(tmp_path / "ndk")))
 
     def test_qnn(self, cli, project, tmp_path, monkeypatch):
-        builds.with_small_torch("executorch-qnn", project, monkeypatch)
+        builds.with_small_torch("executorch-qnn", project)
         swap = {
             "/opt/qcom/aistack/qairt/2.51.0.260929": vendors.qnn(tmp_path / "qnn"),
             "adb shell": "#",

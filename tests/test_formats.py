@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from buildctl.bundle import archive
-from buildctl.engine.graph import Request
-from buildctl.engine.plan import plan
+from buildctl.planning.plan import plan
+from buildctl.planning.request import Request
 from tests import support
 
 SAMPLES = support.DATA / "format-1"

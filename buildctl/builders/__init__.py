@@ -1,1 +1,1 @@
-"""Turning a prepared work folder into installed files."""
+"""A builder turns the sources in a workspace into installed files."""

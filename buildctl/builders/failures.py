@@ -1,94 +1,123 @@
-"""From the output of a failed command to an error that shows the cause, and says what to do about it."""
+"""This module finds the cause in the output of a failed command, and says what to do about it."""
 
 import os
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from buildctl.core.errors import BuildctlError
+from buildctl.builders.object_cache.server import COMPILED, REUSED
 from buildctl.isolation import sandbox
-from buildctl.recipe.reading import shown
-
-if TYPE_CHECKING:
-    from buildctl.builders.workspace import Workspace
+from buildctl.isolation.world import World
+from buildctl.recipe.step import Step
 
 _MAX_LINES = 30
+_MAX_COLUMNS = 500
 _FIRST_SIGN = re.compile(
     r"CMake Error|\berror\b[: ]|\bError:|undefined reference|^Traceback|^ERROR|^Killed"
 )
-_NINJA = re.compile(r"\[\d+/\d+\] |ninja: build stopped")
+_NINJA_STATUS = re.compile(r"\[\d+/\d+\] |ninja: build stopped")
 _PATH = re.compile(r"""(?<![\w.:/])/[\w.+-]+(?:/[\w.+@-]+)+|(?<=["'])/[^"'\n]+(?=["'])""")
-_REMEDIES = {
-    r"No space left on device|Disk quota exceeded": "the disk is full: free some space, or run `buildctl gc`",
+_SUBMODULE = re.compile(r"(?m)^\s*path\s*=\s*(.+?)\s*$")
+
+# These signs count wherever they are printed near the end.
+_SURE_SIGNS = {
+    r"No space left on device|Disk quota exceeded": (
+        "the disk is full: free some space, or run `buildctl gc`"
+    ),
     r"Killed signal terminated|\[code=137\]|^Killed|virtual memory exhausted|out of memory": (
         "a compiler was killed, most likely for lack of memory: run again with fewer --jobs"
     ),
-    r"(?i)a build has no network|resolve (host|proxy)|Network is unreachable|name resolution|download failed": (
-        "a build has no network, so that it is the same every time: make the download one of the recipe's `sources`,"
-        " or name the CMake file that pins it under the source's `prefetch`"
-    ),
-    r"Read-only file system": "a build may write only in its own folders: point that output at $(build) or $(install)",
-    r"is not a full path": "list the compiler and its sysroot under the platform's `toolchain.folders`",
-    r"command not found|: not found$|Could not find \w+ using the following|Could NOT find (BISON|FLEX|Doxygen)": (
-        "a build has only a short list of this machine's programs: name others under `packages: {conda: [...]}`"
-    ),
-    r"Could NOT find|Could not find a package configuration file|fatal error: \S+: No such file": (
-        "a build sees none of this machine's libraries: add what is missing under `needs` or `conan`"
+    r"(?i)a build has no network|resolve (host|proxy)|Network is unreachable|name resolution"
+    r"|download failed": (
+        "a build has no network, so that it is the same every time: make the download one of the"
+        " recipe's `sources`, or name the CMake file that pins it under the source's `prefetch`"
     ),
 }
-_TELLING_ANYWHERE = 3
-"""The first signs count wherever they are printed; the others also come from probes that may well fail."""
+# These also come from probes that may well fail, so they count only in the error itself.
+_SIGNS_IN_THE_ERROR = {
+    r"Read-only file system": (
+        "a build may write only in its own folders: point that output at $(build) or $(install)"
+    ),
+    r"is not a full path": (
+        "list the compiler and its sysroot under the platform's `toolchain.folders`"
+    ),
+    r"command not found|: not found$|Could not find \w+ using the following"
+    r"|Could NOT find (BISON|FLEX|Doxygen)": (
+        "a build has only a short list of this machine's programs:"
+        " name others under `packages: {conda: [...]}`"
+    ),
+    r"Could NOT find|Could not find a package configuration file|fatal error: \S+: No such file": (
+        "a build sees none of this machine's libraries:"
+        " add what is missing under `needs` or `conan`"
+    ),
+}
 
 
-def explain(workspace: "Workspace", title: str, status: int, output: str) -> BuildctlError:
-    excerpt = _excerpt(output.splitlines())
-    remedy = _remedy(workspace, excerpt, output)
-    for name in workspace.step.recipe.sources:
-        if (local := workspace.step.local.get(f"sources.{name}")) and local.kind == "folder":
-            original = shown(workspace.supplies.trees[local.digest].root)
-            excerpt = excerpt.replace(f"{workspace.source(name)}/", f"{original}/")
-    return BuildctlError(
-        f"{title} failed for {workspace.step.title}",
-        detail=excerpt or f"it printed nothing, and ended with status {status}",
-        remedy="\n".join(
-            filter(
-                None,
-                [remedy, f"the whole log is {workspace.log}; `buildctl shell` opens the build"],
-            )
-        ),
-    )
+def excerpt(output: str) -> str:
+    """Return the few lines of a command's output that show why it failed."""
+    lines = [line for line in output.splitlines() if not line.startswith((COMPILED, REUSED))]
+    lines = _first_failed_edge(lines) or lines
+    start = max(len(lines) - _MAX_LINES, 0)
+    if start or not lines or not lines[0].startswith("FAILED: "):
+        for number, line in enumerate(lines):
+            if _FIRST_SIGN.search(line):
+                # A compiler says first through which headers it came to the error.
+                context = 0 if "CMake Error" in line else 3
+                start = max(number - context, 0)
+                break
+    shown = [line[:_MAX_COLUMNS] for line in lines[start:] if line.strip()]
+    return "\n".join(shown[:_MAX_LINES])
 
 
-def _excerpt(lines: list[str]) -> str:
-    if failed := [number for number, line in enumerate(lines) if line.startswith("FAILED: ")]:
-        # The line after it is the command, which is long, and is in the log.
-        rest = lines[failed[0] + 2 :]
-        lines = [
-            lines[failed[0]],
-            *rest[: next((n for n, line in enumerate(rest) if _NINJA.match(line)), None)],
-        ]
-        if len(lines) <= _MAX_LINES:
-            return "\n".join(line[:500] for line in lines)
-    first = next(
-        (number for number, line in enumerate(lines) if _FIRST_SIGN.search(line)),
-        len(lines) - _MAX_LINES,
-    )
-    start = max(first - (0 if lines[first:] and "CMake Error" in lines[max(first, 0)] else 3), 0)
-    return "\n".join([line[:500] for line in lines[start:] if line.strip()][:_MAX_LINES])
-
-
-def _remedy(workspace: "Workspace", excerpt: str, output: str) -> str:
-    for path in map(Path, _PATH.findall(excerpt)) if workspace.is_sandboxed else ():
-        if os.path.isfile(path) and sandbox.is_hidden(path, [workspace.root, *workspace.visible]):  # noqa: PTH113
-            return (
-                f"the sandbox hides {path}, which is not declared: make it one of the recipe's `sources`"
-                " or, for a compiler or a sysroot, list it under the platform's `toolchain.folders`"
-            )
-    if f"{workspace.root}/home/" in excerpt:
-        return "a build has an empty home folder of its own: make the file that it wants one of the recipe's `sources`"
-    for number, (sign, remedy) in enumerate(_REMEDIES.items()):
-        if re.search(
-            sign, excerpt + (output[-4000:] if number < _TELLING_ANYWHERE else ""), re.MULTILINE
-        ):
-            return remedy
+def remedy(world: World, error: str, output: str) -> str:
+    """Return what to do about an error, or nothing if that is not known."""
+    if world.bubblewrap:
+        for path in map(Path, _PATH.findall(error)):
+            if os.path.isfile(path) and sandbox.is_hidden(path, world.in_place):  # noqa: PTH113
+                return (
+                    f"the sandbox hides {path}, which is not declared: make it one of the recipe's"
+                    " `sources` or, for a compiler or a sysroot, list it under the platform's"
+                    " `toolchain.folders`"
+                )
+    if f"{world.root}/home/" in error:
+        return (
+            "a build has an empty home folder of its own:"
+            " make the file that it wants one of the recipe's `sources`"
+        )
+    for signs, text in ((_SURE_SIGNS, error + output[-4000:]), (_SIGNS_IN_THE_ERROR, error)):
+        for sign, advice in signs.items():
+            if re.search(sign, text, re.MULTILINE):
+                return advice
     return ""
+
+
+def empty_submodules(world: World, step: Step, folders: Mapping[str, Path]) -> Iterator[str]:
+    """Yield a line for each source that lacks some of its git submodules."""
+    for name, seen in folders.items():
+        top = world.real(seen)
+        empty = []
+        for listing in sorted(top.rglob(".gitmodules")):
+            if listing.is_symlink() or not listing.is_file():
+                continue
+            for path in _SUBMODULE.findall(listing.read_text(errors="replace")):
+                if not any((listing.parent / path).glob("*")):
+                    empty.append(str((listing.parent / path).relative_to(top)))
+        advice = "run `git submodule update --init --recursive` in it"
+        if step.recipe.sources[name].git:
+            advice = "add those that the build needs to its `submodules`, or remove that list"
+        if empty:
+            yield f"the source `{name}` lacks the submodules {', '.join(empty[:10])}: {advice}"
+
+
+def _first_failed_edge(lines: list[str]) -> list[str]:
+    """Return what Ninja printed for the first command that failed."""
+    for number, line in enumerate(lines):
+        if line.startswith("FAILED: "):
+            found = [line]
+            # The next line is the command itself, which is long, and is in the log.
+            for later in lines[number + 2 :]:
+                if _NINJA_STATUS.match(later):
+                    break
+                found.append(later)
+            return found
+    return []

@@ -51,17 +51,17 @@ def _numbers(folder: Path, *names: str) -> list[int]:
 class JobPool:
     def __init__(self, count: int) -> None:
         self.count = count
-        # MAKEFLAGS cannot hold a path with a space, which the store's or TMPDIR's may have.
-        self.fifo = Path(tempfile.mkdtemp(prefix="buildctl-", dir="/tmp"), "jobs")
+        self.folder = Path(tempfile.mkdtemp(prefix="buildctl-"))
+        self.fifo = self.folder / "pool"
         os.mkfifo(self.fifo, 0o600)
         self._tokens = os.open(self.fifo, os.O_RDWR | os.O_NONBLOCK)
         os.write(self._tokens, b"+" * count)
         self._cancelled = threading.Event()
         self._running: set[Process] = set()
 
-    @property
-    def environment(self) -> dict[str, str]:
-        return {"MAKEFLAGS": f" -j{self.count} --jobserver-auth=fifo:{self.fifo}"}
+    def make_flags(self, seen_folder: Path) -> str:
+        """Return the MAKEFLAGS for a build that sees the pool's folder at this path."""
+        return f" -j{self.count} --jobserver-auth=fifo:{seen_folder / self.fifo.name}"
 
     @contextmanager
     def slot(self) -> Iterator[None]:

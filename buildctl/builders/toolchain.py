@@ -1,50 +1,60 @@
-"""The toolchain file that a build uses: the platform's own, with buildctl's rules added."""
+"""This module writes a build's toolchain file: the platform's own, with buildctl's rules added."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from buildctl.core import files
-
-if TYPE_CHECKING:
-    from buildctl.builders.workspace import Workspace
-
-SCRIPTS = Path(__file__).parent / "scripts"
+from buildctl.builders import mounts
+from buildctl.builders.programs import SCRIPTS
+from buildctl.builders.workspace import Workspace
+from buildctl.recipe import roles
+from buildctl.recipe.roles import CondaRole
 
 
-def write(workspace: "Workspace", path: Path, variables: Mapping[str, str]) -> Path:
+def write_for_project(workspace: Workspace, flags: Iterable[str], accepts: Iterable[str]) -> None:
+    """Write the workspace's toolchain file, which also finds what the step needs."""
+    prefixes = (workspace.installed, workspace.needs, workspace.root / "conan")
+    variables = {
+        "BUILDCTL_PREFIXES": ";".join(map(str, prefixes)),
+        "BUILDCTL_FLAGS": _as_options(map(workspace.expand, flags)),
+        "BUILDCTL_ACCEPTS": ";".join(accepts),
+    }
+    write(workspace, workspace.toolchain_file, variables)
+
+
+def write(workspace: Workspace, path: Path, variables: Mapping[str, str]) -> None:
+    """Write a toolchain file for the platform, with further variables for the rules."""
     platform = workspace.step.platform
-    own = platform.toolchain.file
-    file = workspace.expand(own) if own.startswith("$(") else workspace.local("toolchain") / own
-    # Of two maps that fit, gcc takes the later one.
-    maps = [f"-ffile-prefix-map={old}=/{new}" for old, new in sorted(workspace.prefixes.items())]
+    if platform.toolchain.file.startswith("$("):
+        own_file = Path(workspace.expand(platform.toolchain.file))
+    else:
+        own_file = workspace.local(roles.TOOLCHAIN) / platform.toolchain.file
+    sdks = [workspace.world.input(mounts.of_sdk(name)) for name in workspace.sdks]
+    sdks += [sdk.path for sdk in workspace.sdks.values()]
     ours = {
         "BUILDCTL_PROGRAMS": str(workspace.programs),
+        "BUILDCTL_PINNED_COMPILERS": str(workspace.prefix(CondaRole.TOOLCHAIN) / "bin"),
+        "BUILDCTL_COMPILERS": str(workspace.compilers),
         "BUILDCTL_CPU_FLAGS": shlex.join(platform.flags),
-        "BUILDCTL_PREFIX_MAPS": options(maps),
-        "BUILDCTL_ROOTS": ";".join(
-            map(str, [workspace.root, *(sdk.path for sdk in workspace.sdks.values())])
-        ),
+        "BUILDCTL_ROOTS": ";".join(map(str, [workspace.root, *sdks])),
     }
     defines = {name: workspace.expand(value) for name, value in platform.toolchain.defines.items()}
-    # CMake reads a toolchain file twice, and the platform's would then undo what was added to it.
     lines = [
+        # CMake reads a toolchain file twice, and the platform's would undo what was added to it.
         "include_guard()",
         *_settings(defines),
-        f"include({_quoted(str(file))})",
+        f"include({_quoted(str(own_file))})",
         *_settings(ours | dict(variables)),
+        (SCRIPTS / "rules.cmake").read_text(),
     ]
-    files.write(path, "\n".join([*lines, (SCRIPTS / "rules.cmake").read_text()]).encode())
-    return path
+    workspace.write(path, "\n".join(lines))
 
 
-def options(flags: Sequence[str]) -> str:
-    """Flags as one piece of text that survives both a generator expression and CMake's `SHELL:`."""
-    escaped = (flag.replace("\\", "\\\\").replace('"', '\\"') for flag in flags)
-    return " ".join(f'"{flag}"' for flag in escaped).translate(
-        {ord("$"): "$<1:$>", ord(">"): "$<ANGLE-R>"}
-    )
+def _as_options(flags: Iterable[str]) -> str:
+    """Join flags into a text that survives both a generator expression and CMake's `SHELL:`."""
+    escaped = [flag.replace("\\", "\\\\").replace('"', '\\"') for flag in flags]
+    joined = " ".join(f'"{flag}"' for flag in escaped)
+    return joined.translate({ord("$"): "$<1:$>", ord(">"): "$<ANGLE-R>"})
 
 
 def _settings(variables: Mapping[str, str]) -> list[str]:
@@ -52,4 +62,5 @@ def _settings(variables: Mapping[str, str]) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.translate({ord(char): f"\\{char}" for char in '\\"$@'}) + '"'
+    escapes = {ord(character): f"\\{character}" for character in '\\"$@'}
+    return f'"{text.translate(escapes)}"'

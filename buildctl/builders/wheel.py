@@ -1,4 +1,7 @@
-"""Cross-building a scikit-build-core project as a wheel: a Python for this machine runs with the device's headers."""
+"""This builder cross-builds a scikit-build-core project as a wheel.
+
+A Python for this machine runs the build, with the headers of the device's Python.
+"""
 
 import json
 import shlex
@@ -6,164 +9,173 @@ import tomllib
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from buildctl.builders import cmake, file_api, toolchain
+from buildctl.builders.workspace import Workspace
 from buildctl.core import files
 from buildctl.core.errors import UsageError
 from buildctl.recipe.model import Wheel
+from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.text import place_of
 
-if TYPE_CHECKING:
-    from buildctl.builders.workspace import Workspace
-
 _SUPPLIED = ("scikit-build-core", "cmake", "ninja")
-# These are pure Python. They run on the pinned interpreter, whose zlib then decides the wheel's bytes.
+# These are pure Python. They run on the pinned interpreter, whose zlib decides the wheel's bytes.
 _TOOLS = ("scikit_build_core", "auditwheel", "elftools", "packaging", "pathspec")
-_BACKEND = "import json, sys, scikit_build_core.build as b; b.build_wheel(sys.argv[1], json.loads(sys.argv[2]))"
-# A wheel cannot bring a newer libstdc++ as a bundle does: Python may have loaded the device's own by then.
+_RUN_BACKEND = (
+    "import json, sys, scikit_build_core.build as backend;"
+    " backend.build_wheel(sys.argv[1], json.loads(sys.argv[2]))"
+)
+# A wheel cannot bring a newer libstdc++ along: Python may have loaded the device's own by then.
 _OWN_LIBSTDCXX = ("-static-libstdc++", "-Wl,--exclude-libs=libstdc++.a")
 
 
-def build(workspace: "Workspace", defines: Mapping[str, str]) -> None:
-    """Leave the finished wheel in `wheels/` of the install folder."""
-    from buildctl.builders import cmake
+class WheelBuilder:
+    """This builds with scikit-build-core, and finishes the wheel with auditwheel."""
 
-    recipe, arch = workspace.step.recipe, workspace.step.platform.arch
-    assert recipe.wheel
-    source, raw = Path(workspace.expand(recipe.cmake.source)), workspace.root / "tmp" / "wheel"
-    _check_project(workspace, source)
-    workspace.write_own_toolchain([*recipe.cmake.flags, *_OWN_LIBSTDCXX], recipe.cmake.accepts)
-    (configuration,) = workspace.prefix("python").glob(
-        f"lib/python{recipe.wheel.python}/_sysconfigdata__linux_*.py"
-    )
-    tools = _link_tools(workspace, configuration)
-    soabi = f"cpython-{recipe.wheel.python.replace('.', '')}-{arch}-linux-gnu"
-    given = (
-        _python_defines(workspace, recipe.wheel, soabi)
-        | dict(defines)
-        | cmake.defines(workspace, recipe.cmake)
-    )
-    settings = {
-        "build-dir": str(workspace.build_folder()).replace("{", "{{").replace("}", "}}"),
-        "build.verbose": "false",
-        "cmake.build-type": recipe.cmake.build_type,
-        "cmake.python-hints": "false",
-        "cmake.toolchain-file": str(workspace.toolchain_file),
-        "wheel.reproducible": "true",
-        **({"build.targets": ";".join(recipe.cmake.targets)} if recipe.cmake.targets else {}),
-        **(
-            {"install.components": ";".join(recipe.cmake.components)}
-            if recipe.cmake.components
-            else {}
-        ),
-        **{name: workspace.expand(value) for name, value in recipe.wheel.settings.items()},
-    }
-    environment = {
-        "PYTHONPATH": str(tools),
-        "CMAKE_ARGS": shlex.join(f"-D{name}={value}" for name, value in sorted(given.items())),
-        "SETUPTOOLS_EXT_SUFFIX": f".{soabi}.so",
-        "_PYTHON_HOST_PLATFORM": f"linux-{arch}",
-        "_PYTHON_SYSCONFIGDATA_NAME": configuration.stem,
-    }
-    command = [str(workspace.python), "-P", "-c", _BACKEND, str(raw), json.dumps(settings)]
-    output = workspace.run(command, title="building the wheel", cwd=source, env=environment)
-    cmake.reject_unused(workspace, "", cmake.unused(output, recipe.cmake))
-    (built,) = raw.glob("*.whl")
-    _repair(workspace, built, tools)
+    stages = ("",)
 
-
-def _repair(workspace: "Workspace", built: Path, tools: Path) -> None:
-    """Bring in the libraries that the wheel needs, and give it a manylinux tag. The audit then holds it to that."""
-    own = sorted(
-        {path.parent for path in files.walk(workspace.build_folder()) if ".so" in path.name}
-    )
-    packages = [
-        folder / "lib" for folder, name in workspace.prefixes.items() if name.startswith("conan/")
-    ]
-    search = ":".join(
-        map(str, [*own, workspace.needs / "lib", *packages, *workspace.runtime_folders])
-    )
-    command = [
-        str(workspace.python),
-        "-P",
-        "-m",
-        "auditwheel",
-        "repair",
-        "--allow-pure-python-wheel",
-        str(built),
-    ]
-    command += [f"--wheel-dir={workspace.installed / 'wheels'}", f"--ldpaths={search}"]
-    command += [f"--exclude={library}" for library in workspace.step.recipe.device.libraries]
-    workspace.run(command, title="auditwheel", env={"PYTHONPATH": str(tools)})
-
-
-def _python_defines(workspace: "Workspace", wheel: Wheel, soabi: str) -> dict[str, str]:
-    device = workspace.prefix("python")
-    hints = {
-        "EXECUTABLE": workspace.python,
-        "INCLUDE_DIR": device / f"include/python{wheel.python}",
-        "LIBRARY": device / f"lib/libpython{wheel.python}.so",
-        "SOABI": soabi,
-        # CMake 4.1 insists on an emulator for the interpreter, and this one needs none.
-        "CROSSCOMPILING_EMULATOR": workspace.programs / "env",
-    }
-    modules = ("Python", "Python3", "PYTHON")
-    # Under the older policy, FindPython does not ask the interpreter for the suffix, and leaves it out.
-    policy = {"CMAKE_POLICY_DEFAULT_CMP0190": "NEW"}
-    return policy | {
-        f"{module}_{name}": str(value) for module in modules for name, value in hints.items()
-    }
-
-
-def _link_tools(workspace: "Workspace", configuration: Path) -> Path:
-    folder = workspace.root / "wheel-tools"
-    files.remove(folder)
-    folder.mkdir()
-    linked = [configuration]
-    for name in _TOOLS:
-        spec = find_spec(name)
-        assert spec and spec.origin
-        package = Path(spec.origin).parent
-        linked += [package, *package.parent.glob(f"{name}-*.dist-info")]
-    for path in linked:
-        (folder / path.name).symlink_to(path)
-    return folder
-
-
-def _check_project(workspace: "Workspace", source: Path) -> None:
-    from packaging.requirements import Requirement
-    from packaging.utils import canonicalize_name
-
-    recipe = workspace.step.recipe
-    assert recipe.wheel
-    place = place_of(recipe.wheel.python) or place_of(recipe.name)
-    try:
-        system = tomllib.loads((source / "pyproject.toml").read_text("utf-8-sig"))["build-system"]
-        backend, wanted = (
-            system["build-backend"],
-            [Requirement(text) for text in system["requires"]],
+    def __init__(
+        self, workspace: Workspace, wheel: Wheel, extra_defines: Mapping[str, str]
+    ) -> None:
+        self._workspace = workspace
+        self._wheel = wheel
+        self._extra_defines = extra_defines
+        self._settings = workspace.step.recipe.cmake
+        self._source = Path(workspace.expand(self._settings.source))
+        self._tools = workspace.root / "wheel-tools"
+        self._unrepaired = workspace.root / "tmp/wheel"
+        self._abi = (
+            f"cpython-{wheel.python.replace('.', '')}-{workspace.step.platform.arch}-linux-gnu"
         )
-    except (OSError, ValueError, KeyError, TypeError) as cause:
-        raise UsageError(
-            f"{recipe.cmake.source} has no pyproject.toml with a usable [build-system]",
-            place=place,
-            detail=str(cause).replace(str(source), recipe.cmake.source),
-            remedy="set `cmake.source` to the folder of the Python project",
-        ) from cause
-    if backend != "scikit_build_core.build":
-        raise UsageError(
-            f"the project is built by {backend}, and `wheel` takes only scikit-build-core",
-            place=place,
+
+    def configure(self, stage: str) -> None:
+        """Check the project, and set up the tools. The back end runs CMake itself."""
+        workspace = self._workspace
+        self._check_project()
+        flags = [*self._settings.flags, *_OWN_LIBSTDCXX]
+        toolchain.write_for_project(workspace, flags, self._settings.accepts)
+        file_api.ask(workspace.real(workspace.build_folder()))
+        linked = [self._device_configuration()]
+        for name in _TOOLS:
+            spec = find_spec(name)
+            assert spec and spec.origin
+            package = Path(spec.origin).parent
+            linked += [package, *package.parent.glob(f"{name}-*.dist-info")]
+        workspace.real(self._tools).mkdir()
+        for path in linked:
+            workspace.real(self._tools / path.name).symlink_to(path)
+
+    def build(self, stage: str) -> None:
+        """Have the back end configure, compile and pack the wheel."""
+        workspace = self._workspace
+        defines = self._python_defines() | dict(self._extra_defines)
+        defines |= cmake.defines(workspace, self._settings)
+        environment = {
+            "PYTHONPATH": str(self._tools),
+            "CMAKE_ARGS": shlex.join(cmake.define_options(defines)),
+            "SETUPTOOLS_EXT_SUFFIX": f".{self._abi}.so",
+            "_PYTHON_HOST_PLATFORM": f"linux-{workspace.step.platform.arch}",
+            "_PYTHON_SYSCONFIGDATA_NAME": self._device_configuration().stem,
+        }
+        command = [str(workspace.python), "-P", "-c", _RUN_BACKEND, str(self._unrepaired)]
+        command.append(json.dumps(self._backend_settings()))
+        output = workspace.run(
+            command, title="building the wheel", cwd=self._source, env=environment
         )
-    present = {*_SUPPLIED, *(canonicalize_name(file.project) for file in workspace.step.pypi)}
-    applying = (
-        each
-        for each in wanted
-        if not each.marker or each.marker.evaluate({"python_version": recipe.wheel.python})
-    )
-    if missing := [str(each) for each in applying if canonicalize_name(each.name) not in present]:
-        raise UsageError(
-            f"the project needs {', '.join(missing)} to build",
-            place=place,
-            remedy=f"add `packages: {{pypi: {json.dumps(missing)}}}` to the recipe, with whatever those depend on",
-        )
+        answers = file_api.Answers(workspace.real(workspace.build_folder()))
+        cmake.reject_unused(cmake.unused_defines(output, self._settings), answers)
+
+    def install(self, stage: str) -> None:
+        """Bring in the libraries that the wheel needs, tag it, and leave it in wheels/."""
+        workspace = self._workspace
+        (wheel,) = files.names(workspace.real(self._unrepaired))
+        folders = [*self._folders_with_libraries(workspace.build_folder()), workspace.needs / "lib"]
+        folders += [*workspace.conan_libraries, *workspace.runtime_folders]
+        command = [str(workspace.python), "-P", "-m", "auditwheel", "repair"]
+        command += ["--allow-pure-python-wheel", str(self._unrepaired / wheel)]
+        command.append(f"--wheel-dir={workspace.installed / 'wheels'}")
+        command.append(f"--ldpaths={':'.join(map(str, folders))}")
+        command += [f"--exclude={name}" for name in workspace.step.recipe.device.libraries]
+        environment = {"PYTHONPATH": str(self._tools)}
+        workspace.run(command, title="auditwheel", env=environment, may_compile=False)
+
+    def _folders_with_libraries(self, top: Path) -> list[Path]:
+        paths = [top / name for name in files.names(self._workspace.real(top))]
+        return sorted({path.parent for path in paths if ".so" in path.name})
+
+    def _device_configuration(self) -> Path:
+        folder = self._workspace.prefix(CondaRole.PYTHON) / f"lib/python{self._wheel.python}"
+        (found,) = self._workspace.real(folder).glob("_sysconfigdata__linux_*.py")
+        return folder / found.name
+
+    def _backend_settings(self) -> dict[str, str]:
+        workspace = self._workspace
+        settings = {
+            "build-dir": str(workspace.build_folder()),
+            "build.verbose": "false",
+            "cmake.build-type": self._settings.build_type,
+            "cmake.python-hints": "false",
+            "cmake.toolchain-file": str(workspace.toolchain_file),
+            "wheel.reproducible": "true",
+        }
+        if self._settings.targets:
+            settings["build.targets"] = ";".join(self._settings.targets)
+        if self._settings.components:
+            settings["install.components"] = ";".join(self._settings.components)
+        for name, value in self._wheel.settings.items():
+            settings[name] = workspace.expand(value)
+        return settings
+
+    def _python_defines(self) -> dict[str, str]:
+        device = self._workspace.prefix(CondaRole.PYTHON)
+        hints = {
+            "EXECUTABLE": self._workspace.python,
+            "INCLUDE_DIR": device / f"include/python{self._wheel.python}",
+            "LIBRARY": device / f"lib/libpython{self._wheel.python}.so",
+            "SOABI": self._abi,
+            # CMake 4.1 insists on an emulator for the interpreter, and this one needs none.
+            "CROSSCOMPILING_EMULATOR": self._workspace.programs / "env",
+        }
+        # Under the older policy, FindPython leaves the suffix out instead of asking for it.
+        defines = {"CMAKE_POLICY_DEFAULT_CMP0190": "NEW"}
+        for module in ("Python", "Python3", "PYTHON"):
+            defines |= {f"{module}_{name}": str(value) for name, value in hints.items()}
+        return defines
+
+    def _check_project(self) -> None:
+        step = self._workspace.step
+        place = place_of(self._wheel.python) or place_of(step.recipe.name)
+        source = self._workspace.real(self._source)
+        try:
+            project = tomllib.loads((source / "pyproject.toml").read_text("utf-8-sig"))
+            backend = project["build-system"]["build-backend"]
+            requirements = [Requirement(text) for text in project["build-system"]["requires"]]
+        except (OSError, ValueError, KeyError, TypeError) as cause:
+            raise UsageError(
+                f"{self._settings.source} has no pyproject.toml with a usable [build-system]",
+                place=place,
+                detail=str(cause).replace(str(source), self._settings.source),
+                remedy="set `cmake.source` to the folder of the Python project",
+            ) from cause
+        if backend != "scikit_build_core.build":
+            raise UsageError(
+                f"the project is built by {backend}, and `wheel` takes only scikit-build-core",
+                place=place,
+            )
+        present = {*_SUPPLIED, *(canonicalize_name(file.project) for file in step.pypi)}
+        missing = []
+        for requirement in requirements:
+            marker = requirement.marker
+            applies = marker is None or marker.evaluate({"python_version": self._wheel.python})
+            if applies and canonicalize_name(requirement.name) not in present:
+                missing.append(str(requirement))
+        if missing:
+            raise UsageError(
+                f"the project needs {', '.join(missing)} to build",
+                place=place,
+                remedy=f"add `packages: {{pypi: {json.dumps(missing)}}}` to the recipe,"
+                " with whatever those depend on",
+            )

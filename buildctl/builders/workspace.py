@@ -1,229 +1,220 @@
-"""The folder in which one step is built, and the one way to run a command in it."""
+"""A workspace is the folder in which one step is built, and the one way to run a command there.
+
+Its paths are those that the build sees, such as /buildctl/src. `real` finds them on this machine.
+"""
 
 import os
 import re
 import shlex
 import site
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from glob import glob
 from pathlib import Path
 
-from buildctl.builders import failures, toolchain
+from buildctl.builders import failures, mounts
 from buildctl.builders.jobs import JobPool
+from buildctl.builders.on_demand import OnDemand
 from buildctl.core import digests, files, process
-from buildctl.core.errors import BuildctlError, UsageError, redact
+from buildctl.core.errors import BuildctlError, redact
 from buildctl.core.events import Task
-from buildctl.inputs import conda, trees
+from buildctl.inputs import trees
 from buildctl.inputs.supplies import Supplies
-from buildctl.isolation import sandbox
-from buildctl.recipe import lookups
+from buildctl.isolation.world import UMASK, USER, World
+from buildctl.recipe import lookups, roles
+from buildctl.recipe.reading import shown
+from buildctl.recipe.roles import CondaRole, Role
 from buildctl.recipe.step import Step
 from buildctl.store.context import Context
 
 PREFIX = "/usr/local"
-"""What every project is told that it is installed under, so that it never learns a path of this machine."""
-_PROGRESS = re.compile(rb"\[(\d+)/(\d+)\] ")
-_UNUSABLE = re.compile(r"""[;$"'\\,:=#\n]""")
+"""Every project is told that it is installed under this folder."""
+_PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
+_START_OBJECT_CACHE = (
+    "import sys; sys.path.insert(0, sys.argv.pop(1));"
+    " from buildctl.builders.object_cache.server import main; main()"
+)
 
 
 class Workspace:
+    """This is one step's work folder, within its world."""
+
     def __init__(
-        self, context: Context, step: Step, supplies: Supplies, pool: JobPool, root: Path
+        self,
+        context: Context,
+        step: Step,
+        supplies: Supplies,
+        world: World,
+        pool: JobPool,
+        log: Path,
+        on_demand: OnDemand,
     ) -> None:
-        self.context, self.step, self.supplies, self.pool, self.root = (
-            context,
-            step,
-            supplies,
-            pool,
-            root,
-        )
-        self.programs, self.needs = root / "bin", root / "needs"
-        self.python, self.toolchain_file = root / "python/bin/python3", root / "toolchain.cmake"
-        self.installed = root / f"install{PREFIX}"
-        self.log = context.store.use("logs", f"{step.title}-{root.name[-8:]}.log")
+        self.context = context
+        self.step = step
+        self.supplies = supplies
+        self.world = world
+        self.pool = pool
+        self.log = log
+        self.on_demand = on_demand
         self.task = Task()
+        self.warnings: list[str] = []
+        """The user is told these whenever the bundle is delivered."""
+        self.conan_libraries: list[Path] = []
         self.sdks = {name: supplies.sdks[pin.digest] for name, pin in step.sdks.items()}
-        self.folders = {
-            role: supplies.trees[local.digest]
-            for role, local in step.local.items()
-            if role.startswith("folders.")
+        self.compiler_folders = {
+            role: supplies.trees[local.digest] for role, local in step.compiler_folders.items()
         }
-        """The user's own compiler and sysroot, which are used where they are."""
-        self.visible = [self.prefix(role) for role in step.conda]
-        self.visible += [path for sdk in self.sdks.values() for path in (sdk.path, *sdk.beside)]
-        self.visible += [
-            path for tree in self.folders.values() for path in (tree.root, *tree.outside)
-        ]
-        self.prefixes: dict[Path, str] = {}
-        self.map_prefix(root, "buildctl")
-        for role in step.conda:
-            self.map_prefix(self.prefix(role), role)
-        for name, sdk in self.sdks.items():
-            for path in (sdk.path, *sdk.beside):
-                self.map_prefix(path, f"sdks/{name}")
-        for role, tree in self.folders.items():
-            self.map_prefix(tree.root, role)
+        self.root = world.root
+        self.programs = self.root / "bin"
+        self.compilers = self.root / "compilers"
+        self.needs = self.root / "needs"
+        self.python = self.root / "python/bin/python3"
+        self.toolchain_file = self.root / "toolchain.cmake"
+        self.object_cache_settings = self.root / "object-cache.settings"
+        self.destdir = self.root / "install"
+        self.installed = self.root / f"install{PREFIX}"
 
-    def map_prefix(self, folder: Path, name: str) -> None:
-        """Have the compiler write `/NAME` wherever it would write the folder's path."""
-        if found := _UNUSABLE.search(str(folder)):
-            raise UsageError(
-                f"CMake and the linker cannot work with the {found[0]!r} in {folder}",
-                remedy="rename that folder or, if it is the store, set BUILDCTL_HOME to another",
-            )
-        self.prefixes[folder] = name
+    def real(self, seen: Path | str) -> Path:
+        """Return where this machine has a path that the build sees."""
+        return self.world.real(seen)
 
-    def prefix(self, role: str) -> Path:
-        """The folder of the conda packages with this role."""
-        return conda.location(self.context, self.step.conda[role])
+    def write(self, seen: Path, text: str, *, executable: bool = False) -> None:
+        """Write a file for the build."""
+        files.write(self.real(seen), os.fsencode(text))
+        self.real(seen).chmod(0o755 if executable else 0o644)
+
+    def prefix(self, role: CondaRole) -> Path:
+        """Return the folder of the conda packages with this role."""
+        return self.world.input(role)
 
     def source(self, name: str) -> Path:
+        """Return the folder with the build's own copy of a source."""
         return self.root / "src" / (self.step.recipe.sources[name].folder or name)
 
     def build_folder(self, stage: str = "") -> Path:
-        """With no name, that of the last stage."""
+        """Return a stage's build folder or, with no name, the last stage's."""
         return self.root / "build" / (stage or next(reversed(self.step.stages), ""))
 
-    def local(self, role: str) -> Path:
-        """A private copy of a local input."""
+    def local(self, role: Role) -> Path:
+        """Return the build's own copy of a local input."""
         local = self.step.local[role]
-        if not (path := self.root / "local" / role / local.name).exists():
-            trees.copy(self.context, self.supplies.trees[local.digest], path)
-            if local.kind == "file":
-                path.chmod(0o755 if local.executable else 0o644)
+        path = self.root / "local" / role / local.name
+        if not self.real(path).exists():
+            trees.copy(self.context, self.supplies.trees[local.digest], self.real(path))
         return path
 
     def expand(self, text: str) -> str:
+        """Fill in the look-ups in a text of the recipe's."""
         return lookups.finish(text, self.paths)
 
     @cached_property
     def paths(self) -> dict[str, str]:
+        """Return the values of the look-ups that only a workspace can answer."""
         step = self.step
         found: dict[str, Path | str] = {
             "build": self.build_folder(),
+            "destdir": self.destdir,
             "install": self.installed,
             "needs": self.needs,
             "python": self.python,
             "toolchain-file": self.toolchain_file,
-            **{role: self.prefix(role) for role in step.conda if role == "toolchain"},
-            **{f"sources.{name}": self.source(name) for name in step.recipe.sources},
-            **{f"tools.{name}": self.root / "tools" / name for name in step.tools},
-            **{f"stages.{name}.build": self.build_folder(name) for name in step.stages},
-            **{f"sdks.{name}": sdk.path for name, sdk in self.sdks.items()},
-            **{f"sdks.{name}.version": pin.version for name, pin in step.sdks.items()},
-            **{role: tree.root for role, tree in self.folders.items()},
-            **{role: self.local(role) for role in step.local if role.startswith("files.")},
         }
+        if CondaRole.TOOLCHAIN in step.conda:
+            found["toolchain"] = self.prefix(CondaRole.TOOLCHAIN)
+        for name in step.recipe.sources:
+            found[f"sources.{name}"] = self.source(name)
+        for name in step.tools:
+            found[f"tools.{name}"] = self.root / "tools" / name
+        for name in step.stages:
+            found[f"stages.{name}.build"] = self.build_folder(name)
+        for name, pin in step.sdks.items():
+            found[f"sdks.{name}"] = self.world.input(mounts.of_sdk(name))
+            found[f"sdks.{name}.version"] = pin.version
+        for role, tree in self.compiler_folders.items():
+            found[role] = tree.root
         return {name: str(value) for name, value in found.items()}
 
     @property
     def runtime_folders(self) -> list[Path]:
-        patterns = map(self.expand, self.step.platform.toolchain.runtime)
-        return [Path(found) for pattern in patterns for found in sorted(glob(pattern))]  # noqa: PTH207
+        """Return the folders with the toolchain's libraries, such as libstdc++."""
+        folders = []
+        for pattern in map(self.expand, self.step.platform.toolchain.runtime):
+            seen, real = Path(pattern).parts, self.real(pattern).parts
+            # Both spellings end alike, so a match differs from the pattern in the same places.
+            for match in sorted(glob(str(self.real(pattern)))):  # noqa: PTH207
+                replaced = dict(zip(real, Path(match).parts, strict=True))
+                folders.append(Path(*(replaced.get(part, part) for part in seen)))
+        return folders
+
+    @property
+    def pinned_folders(self) -> list[Path]:
+        """Return the folders of the compilers and SDKs, under each path that the build may use."""
+        names = [*self.step.conda, *map(mounts.of_sdk, self.sdks)]
+        return [*map(self.world.input, names), *self.world.in_place]
 
     @property
     def toolchain_digest(self) -> str:
-        """Stands for everything that decides what the compiler makes of a file."""
+        """Return a digest of everything that decides what the compiler makes of a file."""
         step = self.step
-        own = {
-            role: local
-            for role, local in step.local.items()
-            if role.startswith(("toolchain", "folders."))
-        }
-        rules = [digests.of_file(script) for script in files.walk(toolchain.SCRIPTS)]
-        return digests.of_data(
-            [step.platform.toolchain, step.platform.flags, step.conda, step.sdks, own, rules]
-        )
-
-    def write_toolchain(self, folder: Path) -> Path:
-        """A toolchain file for the platform alone, which finds nothing of this step's."""
-        return toolchain.write(self, folder / "toolchain.cmake", {})
-
-    def write_own_toolchain(self, flags: Iterable[str] = (), accepts: Iterable[str] = ()) -> None:
-        variables = {
-            "BUILDCTL_PREFIXES": f"{self.installed};{self.needs};{self.root / 'conan'}",
-            "BUILDCTL_FLAGS": toolchain.options([self.expand(flag) for flag in flags]),
-            "BUILDCTL_ACCEPTS": ";".join(accepts),
-        }
-        toolchain.write(self, self.toolchain_file, variables)
-
-    @property
-    def is_sandboxed(self) -> bool:
-        return sandbox.works(self.prefix("tools") / "bin/bwrap")
+        own_files = [step.local.get(roles.TOOLCHAIN), step.compiler_folders]
+        settings = [step.platform.toolchain, step.platform.flags]
+        return digests.of_data([settings, step.conda, step.sdks, own_files, _code_digest()])
 
     @property
     def environment(self) -> dict[str, str]:
-        """Nothing of the user's. There is no CC either, so that a nested project builds for this machine."""
-        path = [
-            *(self.root / "tools" / name / "bin" for name in sorted(self.step.tools)),
-            self.python.parent,
-        ]
-        path += [self.prefix("packages") / "bin"] if "packages" in self.step.conda else []
-        path += [
-            self.programs,
-            *(tree.root / "bin" for tree in self.folders.values() if not tree.is_file),
-        ]
-        packages = [
-            f"{root}/{kind}/pkgconfig"
-            for root in (self.installed, self.needs)
-            for kind in ("lib", "share")
-        ]
-        return {
-            "PATH": ":".join(map(str, dict.fromkeys(path))),
+        """Return the build's variables, of which none is the user's.
+
+        There is no CC either, so that a nested project builds for this machine.
+        """
+        prefixes = (self.installed, self.needs)
+        pkg_config = [f"{each}/{kind}/pkgconfig" for each in prefixes for kind in ("lib", "share")]
+        variables = {
+            "PATH": ":".join(map(str, self._search_path())),
             "HOME": str(self.root / "home"),
             "TMPDIR": str(self.root / "tmp"),
-            "USER": "builder",
+            "USER": USER,
+            "LOGNAME": USER,
             "LC_ALL": "C.UTF-8",
             "TZ": "UTC",
             "SOURCE_DATE_EPOCH": str(files.EPOCH),
             "PYTHONHASHSEED": "0",
             "PYTHONDONTWRITEBYTECODE": "1",
-            # conan and scikit-build-core may have been installed with `pip --user`; the build's Python ignores this.
+            # conan may have been installed with `pip --user`. The build's own Python ignores this.
             "PYTHONUSERBASE": site.getuserbase(),
-            "GIT_CEILING_DIRECTORIES": str(self.root),
-            "PKG_CONFIG_LIBDIR": ":".join([*packages, str(self.root / "conan")]),
+            "GIT_CEILING_DIRECTORIES": f"{self.root}",
+            "PKG_CONFIG_LIBDIR": ":".join([*pkg_config, str(self.root / "conan")]),
             # As a variable of the environment, it reaches nested projects too.
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
-            # A download then fails at once, with or without the sandbox. CMake would retry a refused one for 85 s.
-            **dict.fromkeys(
-                ("http_proxy", "https_proxy", "ftp_proxy"), "http://a build has no network"
-            ),
-            **self.pool.environment,
-            **{name: self.expand(value) for name, value in self.step.recipe.environment.items()},
-            **{
-                name: self.expand(self.supplies.values[digest])
-                for name, digest in self.step.private_environment.items()
-            },
+            "MAKEFLAGS": self.pool.make_flags(self.world.input(mounts.JOBS)),
         }
+        # A download then fails at once, even with no sandbox. CMake would retry it for 85 s.
+        for name in ("http_proxy", "https_proxy", "ftp_proxy"):
+            variables[name] = "http://a build has no network"
+        for name, value in self.step.recipe.environment.items():
+            variables[name] = self.expand(value)
+        for name, digest in self.step.private_environment.items():
+            variables[name] = self.expand(self.supplies.values[digest])
+        return variables
 
     def check_unchanged(self) -> None:
-        """SDKs and a user's own compiler are too large to copy, so an edit during the build can only be noticed."""
-        context = self.context
-        changed = [
-            tree.root
-            for tree in self.folders.values()
-            if trees.scan(context, tree.root).digest != tree.digest
-        ]
-        if self.sdks:
+        """Refuse the build if an SDK or the user's compiler was edited while it ran.
+
+        They are too large to copy, so such an edit can only be noticed.
+        """
+        changed = []
+        for tree in self.compiler_folders.values():
+            if trees.scan(self.context, tree.root).digest != tree.digest:
+                changed.append(tree.root)
+        for sdk in self.sdks.values():
             from buildctl.inputs import sdks
 
-            changed += [
-                sdk.path for sdk in self.sdks.values() if not sdks.is_unchanged(context, sdk)
-            ]
+            if not sdks.is_unchanged(self.context, sdk):
+                changed.append(sdk.path)
         if changed:
-            files.remove(self.root / "state")
+            # The objects that were made meanwhile stand under the digest from before the edit.
+            self.context.store.discard(self.world.mounts[mounts.OBJECTS].folder)
             raise BuildctlError(f"{changed[0]} changed during the build", remedy="run again")
-
-    def confined(
-        self, command: process.Command, cwd: Path, writable: Iterable[Path] = ()
-    ) -> list[str]:
-        words = [process.find(command[0], self.environment), *map(str, command[1:])]
-        if not self.is_sandboxed:
-            return words
-        readable = [path for path in self.visible if path.exists()]
-        own = [self.root, self.pool.fifo.parent, *writable]
-        return [*sandbox.wrap(self.prefix("tools") / "bin/bwrap", readable, own, cwd), *words]
 
     def run(
         self,
@@ -232,30 +223,94 @@ class Workspace:
         title: str,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
-        writable: Iterable[Path] = (),
+        writable: Collection[str] = (),
+        may_compile: bool = True,
     ) -> str:
-        """Run a command in the clean environment, log it, and return what it printed."""
+        """Run a command in the build's world, log it, and return what it printed.
+
+        `writable` names the mounts that it may change.
+        """
         cwd = cwd or self.root
-        words, environment = (
-            self.confined(command, cwd, writable),
-            self.environment | dict(env or {}),
-        )
-        with self.pool.slot(), self.log.open("ab") as log:
-            log.write(os.fsencode(f"\n$ {redact(shlex.join(map(str, command)))}\n"))
+        words = [str(word) for word in command]
+        with self.pool.slot(), self.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(f"\n$ {redact(shlex.join(words))}\n")
+            if may_compile:
+                words = [*self._object_cache_server(), *words]
+            started = process.start(
+                self.world.confine(words, cwd, [mounts.JOBS, mounts.OBJECTS, *writable]),
+                env=self.environment | {"PWD": str(cwd)} | dict(env or {}),
+                cwd=self.real(cwd),
+                umask=UMASK,
+                stdout=process.PIPE,
+                stderr=process.STDOUT,
+            )
             lines = []
-            with (
-                process.start(
-                    words, env=environment, cwd=cwd, stdout=process.PIPE, stderr=process.STDOUT
-                ) as running,
-                self.pool.watching(running),
-            ):
+            with started as running, self.pool.watching(running), self.on_demand.serve(running):
                 for line in running.stdout or ():
-                    lines.append(text := line.decode(errors="replace"))
-                    log.write(redact(text).encode() if "://" in text else line)
+                    lines.append(line.decode(errors="replace"))
+                    log.write(self._report(lines[-1]))
                     log.flush()
-                    if progress := _PROGRESS.match(line):
-                        self.task.update(int(progress[1]), int(progress[2]))
                 status = running.wait()
+        output = "".join(lines)
         if status:
-            raise failures.explain(self, title, status, "".join(lines))
-        return "".join(lines)
+            raise self._failure(title, status, output)
+        return output
+
+    def with_users_paths(self, text: str) -> str:
+        """Replace the paths of the build's copies of local folders with those of the originals."""
+        for copy, original in self._originals.items():
+            text = text.replace(copy, original)
+        return text
+
+    @cached_property
+    def _originals(self) -> dict[str, str]:
+        originals = {}
+        for name in self.step.folders:
+            tree = self.supplies.trees[self.step.local[roles.source(name)].digest]
+            originals[f"{self.source(name)}/"] = f"{shown(tree.root)}/"
+        return originals
+
+    def _search_path(self) -> list[Path]:
+        folders = [self.root / "tools" / name / "bin" for name in sorted(self.step.tools)]
+        folders.append(self.python.parent)
+        if CondaRole.PACKAGES in self.step.conda:
+            folders.append(self.prefix(CondaRole.PACKAGES) / "bin")
+        folders.append(self.programs)
+        for tree in self.compiler_folders.values():
+            if not tree.is_file:
+                folders.append(tree.root / "bin")
+        return folders
+
+    def _object_cache_server(self) -> list[str]:
+        python = [sys.executable, "-I", "-S", "-B", "-c", _START_OBJECT_CACHE]
+        return [*python, str(self.world.input(mounts.CODE).parent), str(self.object_cache_settings)]
+
+    def _report(self, line: str) -> str:
+        """Pass on the progress that a line of output tells of, and return it as the log has it."""
+        progress = _PROGRESS.match(line)
+        if progress:
+            self.task.update(int(progress[1]), int(progress[2]))
+        if "://" in line:
+            line = redact(line)
+        return self.with_users_paths(line)
+
+    def _failure(self, title: str, status: int, output: str) -> BuildctlError:
+        excerpt = failures.excerpt(output)
+        sources = {name: self.source(name) for name in self.step.recipe.sources}
+        remedies = [
+            failures.remedy(self.world, excerpt, output),
+            *failures.empty_submodules(self.world, self.step, sources),
+            f"the whole log is {self.log}; `buildctl shell` opens the build",
+        ]
+        return BuildctlError(
+            f"{title} failed for {self.step.title}",
+            detail=self.with_users_paths(excerpt) or f"it ended silently with status {status}",
+            remedy="\n".join(filter(None, remedies)),
+        )
+
+
+def _code_digest() -> str:
+    """Return a digest of the scripts and the cache that stand between a build and its compiler."""
+    here = Path(__file__).parent
+    paths = [*files.walk(here / "scripts"), *sorted(here.glob("object_cache/*.py"))]
+    return digests.of_data([digests.of_file(path) for path in paths])

@@ -9,7 +9,7 @@ from buildctl.core.errors import UsageError
 from buildctl.core.files import expand_home
 
 if TYPE_CHECKING:
-    from buildctl.engine.graph import Request
+    from buildctl.planning.request import Request
 
 
 def _recipe_names(incomplete: str) -> list[str]:
@@ -85,7 +85,7 @@ def request(
     sdks: list[str] | None,
     licenses: list[str] | None = None,
 ) -> "Request":
-    from buildctl.engine.graph import Request
+    from buildctl.planning.request import Request
 
     places = paths("--source", sources), paths("--sdk", sdks)
     return Request(

@@ -70,3 +70,31 @@ def names(root: Path) -> list[str]:
 
 def walk(root: Path) -> list[Path]:
     return [root / name for name in names(root)]
+
+
+Stamp = tuple[int, ...]
+"""Any change to a file changes its stamp, because no program can set the time of last change."""
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    """Return the stamp of a file with this status."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def stamps(root: Path) -> dict[str, Stamp]:
+    """Return the stamp of everything below a folder, by its relative path.
+
+    A folder's path ends in a slash, and its stamp is only its mode.
+    """
+    found: dict[str, Stamp] = {}
+    folders = [""]
+    for folder in folders:
+        with suppress(OSError), os.scandir(f"{root}/{folder}") as entries:
+            for entry in entries:
+                status = entry.stat(follow_symlinks=False)
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(f"{folder}{entry.name}/")
+                    found[folders[-1]] = (status.st_mode,)
+                else:
+                    found[folder + entry.name] = stamp(status)
+    return found

@@ -1,1 +1,1 @@
-"""Planning builds, and running a plan."""
+"""The engine carries out a plan. `lifecycle.py` is the place to start reading."""

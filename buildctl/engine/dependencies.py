@@ -1,52 +1,48 @@
-"""Unpacking the bundles that a build needs: its tools each in a folder, and its libraries in one prefix."""
+"""This module unpacks the bundles that a build needs.
 
-from dataclasses import dataclass
-from pathlib import Path
+Each tool gets a folder of its own, and the libraries share one prefix.
+"""
 
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle import archive
 from buildctl.bundle.manifest import File, Manifest
 from buildctl.core import files
 from buildctl.core.errors import BuildctlError
+from buildctl.engine.job import Job
 from buildctl.recipe.layout import LICENSES, is_payload
 
 
-@dataclass(frozen=True)
-class Dependencies:
-    needs: list[Path]
-    tools: dict[str, Path]
+def unpack(workspace: Workspace, job: Job) -> None:
+    """Fill the workspace's tools/ and needs/ folders."""
+    folder = workspace.world.folder
+    for name, result in job.tools.items():
+        archive.unpack(result.archive, folder / "tools" / name)
 
-    def unpack(self, workspace: Workspace) -> None:
-        for name, bundle in self.tools.items():
-            archive.unpack(bundle, workspace.root / "tools" / name)
-        owners: dict[str, tuple[str, File]] = {}
-        for bundle in sorted(
-            self.needs, key=lambda path: len(archive.read_manifest(path).dependencies)
-        ):
-            manifest = archive.unpack(bundle, unpacked := workspace.root / "tmp" / "need")
-            below = {step.recipe.name for step in manifest.dependencies.values()}
-            for name in filter(is_payload, manifest.files):
-                target = _place_among_needs(name, manifest)
-                if name.startswith(f"{LICENSES}/") and target in owners:
-                    continue
-                if target not in owners:
-                    owners[target] = (manifest.name, manifest.files[name])
-                    (workspace.needs / target).parent.mkdir(parents=True, exist_ok=True)
-                    (unpacked / name).rename(workspace.needs / target)
-                # A bundle has copies of the libraries that it needs, and the originals are here already.
-                elif owners[target][1] != manifest.files[name] and owners[target][0] not in below:
-                    raise BuildctlError(
-                        f"{owners[target][0]} and {manifest.name} are both needed, and both have {name}",
-                        remedy="leave it out of one of the two bundles",
-                    )
-            files.remove(unpacked)
+    bundles = [result.archive for result in job.needs.values()]
+    bundles.sort(key=lambda bundle: len(archive.read_manifest(bundle).dependencies))
+    owners: dict[str, tuple[str, File]] = {}
+    for bundle in bundles:
+        unpacked = folder / "tmp/need"
+        manifest = archive.unpack(bundle, unpacked)
+        for name in filter(is_payload, manifest.files):
+            target = _place_among_needs(name, manifest)
+            if target in owners:
+                _check_same(name, manifest, *owners[target])
+                continue
+            owners[target] = (manifest.name, manifest.files[name])
+            path = workspace.real(workspace.needs / target)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (unpacked / name).rename(path)
+        files.remove(unpacked)
 
-    def restricted(self) -> set[str]:
-        """The sha256 of each vendor's file among them."""
-        manifests = map(archive.read_manifest, [*self.needs, *self.tools.values()])
-        return {
-            manifest.files[name].sha256 for manifest in manifests for name in manifest.restricted
-        }
+
+def restricted_digests(job: Job) -> set[str]:
+    """Return the sha256 of each restricted file in the bundles that the job is given."""
+    found: set[str] = set()
+    for result in (*job.needs.values(), *job.tools.values()):
+        manifest = archive.read_manifest(result.archive)
+        found.update(manifest.files[name].sha256 for name in manifest.restricted)
+    return found
 
 
 def _place_among_needs(name: str, manifest: Manifest) -> str:
@@ -59,3 +55,13 @@ def _place_among_needs(name: str, manifest: Manifest) -> str:
     if rest.partition("/")[0] in shared - manifest.build.recipe.sources.keys():
         return name
     return f"{LICENSES}/needs/{manifest.name}/{rest}"
+
+
+def _check_same(name: str, manifest: Manifest, owner: str, owners_file: File) -> None:
+    # A bundle has copies of the libraries that it needs, and the originals are here already.
+    is_copy = owner in {step.recipe.name for step in manifest.dependencies.values()}
+    if not (is_copy or name.startswith(f"{LICENSES}/") or manifest.files[name] == owners_file):
+        raise BuildctlError(
+            f"{owner} and {manifest.name} are both needed, and both have {name}",
+            remedy="leave it out of one of the two bundles",
+        )

@@ -1,21 +1,19 @@
-"""Carrying out a plan: from the store if it has the result, else from a shared cache, else by building."""
+"""This module carries out a plan: from the store, else from a shared cache, else by building."""
 
-from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from buildctl.engine import results
-from buildctl.engine.plan import Plan
 from buildctl.engine.results import Result
+from buildctl.planning.plan import Plan
+from buildctl.recipe.roles import CondaRole
+from buildctl.recipe.step import Step
 from buildctl.store.context import Context
 
 if TYPE_CHECKING:
+    from buildctl.engine.executors.executor import Executor
     from buildctl.engine.sharing import Shared
-
-Share = Callable[[str, Result], object]
-Runner = Callable[
-    [Context, Plan, list[str], Mapping[str, Result], int | None, Share], dict[str, Result]
-]
-"""Builds what is missing, as `scheduler.run` does on this machine."""
+    from buildctl.isolation.sandbox import SandboxStatus
 
 
 def execute(
@@ -24,41 +22,83 @@ def execute(
     *,
     jobs: int | None = None,
     shared: "Shared | None" = None,
-    runner: Runner | None = None,
+    executor: "Executor | None" = None,
 ) -> dict[str, Result]:
-    """The result of each wanted step, and of those that had to be looked up or built for it."""
-    found, missing = survey(context, plan, shared)
-    if not missing:
-        return found
-    if runner is None:
-        from buildctl.engine import scheduler
+    """Return the result of each wanted step, and of those that were found or built for it."""
+    done, missing = survey(context, plan, shared)
+    if missing:
+        # A call that has nothing to do would spend most of its time importing these.
+        from buildctl.engine import history, scheduler
+        from buildctl.engine.executors.local import LocalExecutor
 
-        runner = scheduler.run
-    return runner(context, plan, missing, found, jobs, shared.put if shared else lambda *_: None)
+        def on_result(step_id: str, result: Result) -> None:
+            history.record(context, plan, step_id)
+            if shared:
+                shared.put(step_id, result)
+
+        with closing(executor or LocalExecutor(context, jobs)) as running:
+            scheduler.run(running, plan, missing, done, on_result)
+    _warn_if_not_isolated(context, plan, done)
+    return done
 
 
 def survey(
     context: Context, plan: Plan, shared: "Shared | None" = None
 ) -> tuple[dict[str, Result], list[str]]:
-    """What is there already, and the steps to build. What a step that is there depends on is never looked at."""
+    """Return the results that are there already, and the steps to build.
+
+    The dependencies of a step that is there are never looked at.
+    """
     found: dict[str, Result] = {}
     missing: list[str] = []
-    queue, seen = list(plan.wanted), set(plan.wanted)
+    queue = list(plan.wanted)
+    seen = set(queue)
     for step_id in queue:
-        if result := results.find(context, step_id):
+        result = _find_in_store(context, step_id, plan.steps[step_id])
+        if shared and result:
+            shared.put(step_id, result)
+        elif shared:
+            result = shared.get(step_id)
+        if result:
             found[step_id] = result
-            if shared:
-                shared.put(step_id, result)
-        elif shared and (result := shared.get(step_id)):
-            found[step_id] = result
-        else:
-            missing.append(step_id)
-            queue += (
-                fresh := [
-                    each
-                    for each in dict.fromkeys(plan.inputs(plan.steps[step_id]))
-                    if each not in seen
-                ]
-            )
-            seen.update(fresh)
+            continue
+        missing.append(step_id)
+        for each in plan.inputs(plan.steps[step_id]):
+            if each not in seen:
+                seen.add(each)
+                queue.append(each)
     return found, missing
+
+
+def _find_in_store(context: Context, step_id: str, step: Step) -> Result | None:
+    """A result that was built with no sandbox serves only for as long as there is none."""
+    result = results.find(context, step_id)
+    if result is None or result.outcome.is_isolated:
+        return result
+    from buildctl.isolation import sandbox
+
+    if sandbox.is_required() or _sandbox_status(context, step).program:
+        context.store.discard(result.archive.parent)
+        return None
+    return result
+
+
+def _warn_if_not_isolated(context: Context, plan: Plan, done: dict[str, Result]) -> None:
+    exposed = [step_id for step_id in plan.wanted if not done[step_id].outcome.is_isolated]
+    if not exposed:
+        return
+    status = _sandbox_status(context, plan.steps[exposed[0]])
+    reason = status.reason or "a worker has none"
+    remedy = status.remedy or "run `buildctl doctor` on the workers"
+    context.reporter.warn(
+        f"this was built with no sandbox, since {reason}\n"
+        "  it may depend on files of this machine, so it stays out of shared caches\n"
+        f"  {remedy}"
+    )
+
+
+def _sandbox_status(context: Context, step: Step) -> "SandboxStatus":
+    from buildctl.inputs import conda
+    from buildctl.isolation import sandbox
+
+    return sandbox.probe(conda.location(context, step.conda[CondaRole.TOOLS]) / "bin/bwrap")

@@ -1,31 +1,36 @@
-"""Everything that a step takes from the network, as separate jobs that can run side by side."""
+"""This module lists what a step takes from the network, as downloads that can run side by side."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
-from buildctl.builders.programs import ON_DEMAND
 from buildctl.core import digests
-from buildctl.inputs import conda, pypi, sources
+from buildctl.inputs import conda, pypi, source_copies
 from buildctl.inputs.supplies import Supplies
+from buildctl.recipe import roles
+from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.step import Step
 from buildctl.store.context import Context
 
 PARALLEL = 6
 
+Downloads = dict[str, Callable[[], object]]
+"""Each download has a name that is the same wherever the same thing is wanted."""
 
-def jobs(
+
+def downloads_of(
     context: Context, step: Step, supplies: Supplies, *, everything: bool = False
-) -> dict[str, Callable[[], object]]:
-    """By a name that is the same for the same work. `everything` adds what a build fetches only on demand."""
-    found: dict[str, Callable[[], object]] = {}
+) -> Downloads:
+    """Return a step's downloads. `everything` adds what a build fetches only on demand."""
+    found: Downloads = {}
     for role, packages in step.conda.items():
-        if everything or role not in ON_DEMAND:
+        if everything or not role.is_on_demand:
             found[digests.of_data(packages)] = partial(install, context, step, role)
     for name, source in step.recipe.sources.items():
-        if (local := step.local.get(f"sources.{name}")) is None or (everything and source.prefetch):
-            found[digests.of_data([source, local])] = partial(
-                sources.fetch, context, step, name, supplies
-            )
+        local = step.local_source(name)
+        if local is None or (everything and source.prefetch):
+            download = partial(source_copies.fetch, context, step, name, supplies)
+            found[digests.of_data([source, local])] = download
     for wheel in step.pypi:
         found[wheel.sha256] = partial(pypi.fetch, context, wheel)
     if step.recipe.conan:
@@ -33,22 +38,32 @@ def jobs(
     return found
 
 
-def install(context: Context, step: Step, role: str) -> None:
+def run_all(downloads: Downloads) -> None:
+    """Run downloads side by side. The first failure ends the rest."""
+    threads = ThreadPoolExecutor(PARALLEL)
+    try:
+        for future in as_completed([threads.submit(each) for each in downloads.values()]):
+            future.result()
+    except BaseException as failure:
+        threads.shutdown(wait=isinstance(failure, Exception), cancel_futures=True)
+        raise
+
+
+def install(context: Context, step: Step, role: CondaRole) -> None:
+    """Install the step's conda packages with this role."""
     titles = {
-        "toolchain": f"the compiler for {step.platform.name}",
-        "tools": "make, patchelf and bubblewrap",
+        CondaRole.TOOLCHAIN: f"the compiler for {step.platform.name}",
+        CondaRole.TOOLS: "make, patchelf and bubblewrap",
+        CondaRole.HOST: "the build machine's compiler",
+        CondaRole.EMULATOR: "qemu",
     }
-    conda.install(
-        context,
-        step.conda[role],
-        (titles | ON_DEMAND).get(role, f"the {role} of {step.recipe.name}"),
-    )
+    conda.install(context, step.conda[role], titles.get(role, f"the {role} of {step.recipe.name}"))
 
 
 def _fetch_conan(context: Context, step: Step, supplies: Supplies) -> None:
-    from buildctl.builders import conan
+    from buildctl.inputs.conan import fetching
 
-    paths = {role: supplies.trees[local.digest].root for role, local in step.local.items()}
     assert step.recipe.conan
+    paths = {role: supplies.trees[local.digest].root for role, local in step.local.items()}
     remotes = {name: supplies.address(url) for name, url in step.recipe.conan.remotes.items()}
-    conan.fetch(context, step, paths.get("conan.index"), paths.get("conan.conanfile"), remotes)
+    fetching.fetch(context, step, paths.get(roles.CONAN_INDEX), paths.get(roles.CONANFILE), remotes)

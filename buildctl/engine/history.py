@@ -8,13 +8,13 @@ import msgspec
 from buildctl.core import differences, documents, files
 from buildctl.core.documents import Record
 from buildctl.engine import results
-from buildctl.engine.plan import Plan
+from buildctl.planning.plan import Plan
 from buildctl.store.context import Context
 
 _MOST_FILES = 10
 
 
-class Entry(Record, frozen=True):
+class HistoryEntry(Record, frozen=True):
     inputs: dict[str, Any]
     contents: dict[str, dict[str, str]]
     """For each local input and SDK, its files."""
@@ -28,16 +28,16 @@ def record(context: Context, plan: Plan, step_id: str) -> None:
     )
 
 
-def last(context: Context, plan: Plan, step_id: str) -> Entry | None:
+def last(context: Context, plan: Plan, step_id: str) -> HistoryEntry | None:
     try:
         return msgspec.msgpack.decode(
-            context.store.use("history", plan.work_name(step_id)).read_bytes(), type=Entry
+            context.store.use("history", plan.work_name(step_id)).read_bytes(), type=HistoryEntry
         )
     except (FileNotFoundError, ValueError):
         return None
 
 
-def is_of(entry: Entry, plan: Plan, step_id: str) -> bool:
+def is_of(entry: HistoryEntry, plan: Plan, step_id: str) -> bool:
     return entry.inputs == _entry(plan, step_id, []).inputs
 
 
@@ -69,14 +69,18 @@ def reasons(context: Context, plan: Plan, step_id: str) -> list[str]:
     return list(dict.fromkeys(found)) or ["its result was no longer in the store"]
 
 
-def _entry(plan: Plan, step_id: str, why: list[str]) -> Entry:
+def _entry(plan: Plan, step_id: str, why: list[str]) -> HistoryEntry:
     step, supplies = plan.steps[step_id], plan.supplies
     inputs = documents.plain(step) | {
         "needs": {str(plan.steps[each].recipe.name): each for each in step.needs},
         "buildctl": results.fingerprint(),
     }
     listings: dict[str, Mapping[str, str]] = {
-        role: supplies.trees[local.digest].entries for role, local in step.local.items()
+        role: {
+            name: f"{e.kind}:{e.content}"
+            for name, e in supplies.trees[local.digest].entries.items()
+        }
+        for role, local in step.local.items()
     }
     listings |= {
         f"sdks.{name}": supplies.sdks[pin.digest].files
@@ -90,7 +94,7 @@ def _entry(plan: Plan, step_id: str, why: list[str]) -> Entry:
         }
         for role, listing in listings.items()
     }
-    return Entry(inputs, contents, why)
+    return HistoryEntry(inputs, contents, why)
 
 
 def _changed_files(role: str, old: dict[str, str], new: dict[str, str]) -> list[str]:

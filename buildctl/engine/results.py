@@ -11,6 +11,7 @@ from msgspec import Struct
 from buildctl.bundle.manifest import Component
 from buildctl.core import digests, documents, files
 from buildctl.core.documents import Record
+from buildctl.isolation import NO_ISOLATION
 from buildctl.store.context import Context
 
 ARCHIVE = "bundle.tar.zst"
@@ -23,6 +24,7 @@ _LAYERS_THAT_MAKE_BYTES = (
     "engine",
     "inputs",
     "isolation",
+    "planning",
     "recipe",
 )
 
@@ -37,6 +39,11 @@ class Outcome(Record, frozen=True, kw_only=True):
     isolation: str
     started: float
     finished: float
+
+    @property
+    def is_isolated(self) -> bool:
+        """Tell whether the build could see only its declared inputs."""
+        return self.isolation != NO_ISOLATION
 
 
 class Result(Struct, frozen=True):

@@ -1,78 +1,58 @@
-"""Running the steps that no cache has: downloads side by side, and each build as soon as its inputs are there."""
+"""The scheduler runs downloads side by side, and each job as soon as its inputs are there."""
 
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
-from typing import Any
 
-from buildctl.builders import jobs
-from buildctl.engine import fetching, making
-from buildctl.engine.plan import Plan
+from buildctl.engine import fetching
+from buildctl.engine import job as jobs
+from buildctl.engine.executors.executor import Executor
 from buildctl.engine.results import Result
-from buildctl.store.context import Context
+from buildctl.planning.plan import Plan
 
 
 def run(
-    context: Context,
+    executor: Executor,
     plan: Plan,
-    missing: list[str],
-    found: Mapping[str, Result],
-    count: int | None,
-    share: Callable[[str, Result], object],
-) -> dict[str, Result]:
-    """The first failure ends everything else. `share` hears of each result."""
-    done = dict(found)
-    pool = jobs.JobPool(count or jobs.default_count())
-    work: dict[str, Callable[[], object]] = {}
-    order: TopologicalSorter[str] = TopologicalSorter()
+    missing: Sequence[str],
+    done: dict[str, Result],
+    on_result: Callable[[str, Result], object],
+) -> None:
+    """Build the missing steps, and add their results to `done`. The first failure ends the rest."""
 
     def build(step_id: str) -> None:
-        pool.check()
-        done[step_id] = making.make(context, plan, step_id, done, pool)
-        share(step_id, done[step_id])
+        done[step_id] = executor.run(jobs.for_step(plan, step_id, done))
+        on_result(step_id, done[step_id])
 
+    builders = ThreadPoolExecutor(executor.start(plan, missing))
+    fetchers = ThreadPoolExecutor(fetching.PARALLEL)
+    downloads: fetching.Downloads = {}
+    order: TopologicalSorter[str] = TopologicalSorter()
     for step_id in missing:
-        step = plan.steps[step_id]
-        downloads = fetching.jobs(context, step, plan.supplies)
-        work |= downloads
-        order.add(step_id, *downloads, *(each for each in plan.inputs(step) if each not in done))
+        own = executor.downloads(plan, step_id)
+        downloads |= own
+        inputs = [each for each in plan.inputs(plan.steps[step_id]) if each not in done]
+        order.add(step_id, *own, *inputs)
     order.prepare()
-    # One build more than there are jobs, since a build spends part of its time copying, checking and packing.
-    builders, fetchers = ThreadPoolExecutor(pool.count + 1), ThreadPoolExecutor(fetching.PARALLEL)
-    finished: SimpleQueue[Future[Any]] = SimpleQueue()
-    names: dict[Future[Any], str] = {}
+
+    finished: SimpleQueue[Future[object]] = SimpleQueue()
+    names: dict[Future[object], str] = {}
     try:
         while order.is_active():
             for name in order.get_ready():
-                future = (
-                    fetchers.submit(work[name]) if name in work else builders.submit(build, name)
-                )
+                if name in downloads:
+                    future = fetchers.submit(downloads[name])
+                else:
+                    future = builders.submit(build, name)
                 names[future] = name
                 future.add_done_callback(finished.put)
-            (future := finished.get()).result()
+            future = finished.get()
+            future.result()
             order.done(names[future])
     except BaseException as failure:
-        pool.cancel()
-        for executor in (builders, fetchers):
-            executor.shutdown(wait=isinstance(failure, Exception), cancel_futures=True)
-        raise
-    finally:
-        pool.close()
-    return done
-
-
-def fetch(context: Context, plan: Plan, step_ids: Iterable[str]) -> None:
-    """Only the downloads, for steps that something else will build."""
-    work = {
-        name: job
-        for each in step_ids
-        for name, job in fetching.jobs(context, plan.steps[each], plan.supplies).items()
-    }
-    fetchers = ThreadPoolExecutor(fetching.PARALLEL)
-    try:
-        for future in as_completed(map(fetchers.submit, work.values())):
-            future.result()
-    except BaseException as failure:
-        fetchers.shutdown(wait=isinstance(failure, Exception), cancel_futures=True)
+        executor.cancel()
+        # After Ctrl-C nothing is waited for, since the store survives a sudden end.
+        for threads in (builders, fetchers):
+            threads.shutdown(wait=isinstance(failure, Exception), cancel_futures=True)
         raise

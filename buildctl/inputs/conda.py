@@ -53,18 +53,26 @@ def is_installed(context: Context, packages: Sequence[CondaPackage]) -> bool:
     return (location(context, packages) / _SEAL).exists()
 
 
+def is_intact(context: Context, packages: Sequence[CondaPackage]) -> bool:
+    """Tell whether the packages are installed, and unchanged since."""
+    prefix = location(context, packages)
+    return (prefix / _SEAL).exists() and (prefix / _SEAL).read_text() == _signature(prefix)
+
+
 def install(context: Context, packages: Sequence[CondaPackage], title: str) -> Path:
     """The folder with the packages in it. One that was changed since it was installed is installed again."""
     # Packages write their folder's path into their files, so this one is made in place, and sealed when whole.
     prefix = location(context, packages)
     with context.store.exclusive("conda", prefix.name):
         seal = prefix / _SEAL
-        if seal.exists() and seal.read_text() == _signature(prefix):
+        if is_intact(context, packages):
             return prefix
         context.require_network(title)
         from buildctl.inputs import conda_channel
 
-        context.store.discard(prefix)
+        # The folder itself stays, since a build that waits for these packages has it mounted.
+        for path in (seal, *prefix.glob("*")):
+            files.remove(path)
         conda_channel.install(context, packages, prefix, title)
         # conda's gcc is told here to give every program an absolute RPATH into the build machine's own libraries.
         for specs in prefix.glob("lib/gcc/*/*/specs"):

@@ -75,9 +75,8 @@ def is_local(address: str) -> bool:
 
 
 def checkout(context: Context, url: str, commit: str, submodules: Sequence[str] | None) -> Tree:
-    def make(entry: Path) -> None:
+    def make(folder: Path) -> None:
         context.require_network(f"commit {commit[:12]} of {url}")
-        folder = entry / "files"
         folder.mkdir(parents=True)
         with context.reporter.task(f"fetch {url}"):
             _start(url, folder)
@@ -92,19 +91,8 @@ def checkout(context: Context, url: str, commit: str, submodules: Sequence[str] 
                 _git(url, folder, *update, "--", *(submodules or ()))
         for metadata in list(folder.rglob(".git")):
             files.remove(metadata)
-        (entry / "digest").write_text(scan(entry).digest)
 
-    def scan(entry: Path) -> Tree:
-        return trees.scan(context, entry / "files", follow=False)
-
-    def sound(entry: Path) -> bool:
-        return all((entry / name).exists() for name in ("digest", "files")) and (
-            (entry / "digest").read_bytes() == scan(entry).digest.encode()
-        )
-
-    return scan(
-        context.store.ensure("git", digests.of_data([commit, submodules])[:32], make, sound)
-    )
+    return trees.stored(context, "git", digests.of_data([commit, submodules])[:32], make)
 
 
 def environment(folder: Path) -> dict[str, str]:

@@ -16,7 +16,7 @@ _HASH = re.compile(r"(?i)\bSHA256=([0-9a-f]{64})\b")
 _SET = re.compile(r'(?im)^\s*set\s*\(\s*(\w+)\s+"?([^\s"()]+)"?')
 
 
-def serve(context: Context, file: Path, name: str, folder: Path) -> None:
+def serve(context: Context, file: Path, name: str, folder: Path, seen_folder: Path) -> None:
     """Fetch what the CMake file pins into the folder, and make the file name those copies."""
     text = file.read_text(errors="surrogateescape")
     variables = dict(_SET.findall(text))
@@ -42,6 +42,7 @@ def serve(context: Context, file: Path, name: str, folder: Path) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(downloads.fetch(context, urls, pinned[1]), copy)
         served += 1
+        copy = seen_folder / copy.relative_to(folder)
         local = copy.as_uri() if command[0].lower().startswith("file") else copy
         return f'{command[0][: addresses[0].start()]}"{local}"{command[0][addresses[-1].end() :]}'
 

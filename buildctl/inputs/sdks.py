@@ -196,9 +196,9 @@ def _download(context: Context, need: _Need) -> Candidate:
 def _pin(context: Context, need: _Need, found: Candidate) -> Sdk:
     tree = _scan(context, found.path)
     files = {
-        name: entry[2:]
+        name: entry.content
         for name, entry in tree.entries.items()
-        if entry[0] in "fx" and entry[2:] != _EMPTY
+        if entry.is_file and entry.content != _EMPTY
     }
     outside = set(tree.outside)
     beside = tuple(sorted(path for path in outside if outside.isdisjoint(path.parents)))
@@ -209,11 +209,12 @@ def _pin(context: Context, need: _Need, found: Candidate) -> Sdk:
 def _scan(context: Context, folder: Path) -> trees.Tree:
     """A scan leaves absolute links to folders alone, but CANN's `latest` is all links into a folder next to it."""
     tree = trees.scan(context, folder)
-    for link in [name for name, entry in tree.entries.items() if entry.startswith("l:/")]:
+    links = {name: e.content for name, e in tree.entries.items() if e.kind is trees.EntryKind.LINK}
+    for link in [name for name in links if links[name].startswith("/")]:
         target = (folder / link).resolve()
         if len(folder.parts) > 2 and folder.parent in target.parents and target.is_dir():
             inner = trees.scan(context, target)
-            entries = {link: "d:"} | {
+            entries = {link: trees.EMPTY_FOLDER} | {
                 f"{link}/{name}": entry for name, entry in inner.entries.items()
             }
             tree = replace(

@@ -126,7 +126,7 @@ def _path_lookups(data: dict[str, Any], platform: Platform) -> set[str]:
     """The look-ups that only a work folder can answer."""
     sdks = [*data.get("sdks", {}), *platform.toolchain.sdks]
     return {
-        *("build", "install", "needs", "python", "toolchain", "toolchain-file"),
+        *("build", "destdir", "install", "needs", "python", "toolchain", "toolchain-file"),
         *(f"{kind}.{name}" for kind in ("sources", "tools") for name in data.get(kind, {})),
         *(f"sdks.{name}{part}" for name in sdks for part in ("", ".version")),
         *(f"stages.{name}.build" for name in data.get("cmake", {}).get("stages", {})),

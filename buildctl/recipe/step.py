@@ -9,7 +9,7 @@ from typing import Any, Literal
 from buildctl.core import digests, documents
 from buildctl.core.documents import Record
 from buildctl.recipe import roles
-from buildctl.recipe.model import Recipe, Source
+from buildctl.recipe.model import Recipe, Source, Stage
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.roles import CondaRole, Role
 
@@ -126,6 +126,33 @@ class Step(Record, frozen=True, kw_only=True):
             if local and local.kind == "folder":
                 names.append(name)
         return names
+
+    @property
+    def cmake_stages(self) -> dict[str, Stage]:
+        """Return the stages in order. A recipe that only bundles files of its sources has none."""
+        cmake = self.recipe.cmake
+        if self.stages:
+            return {name: cmake.stages[name] for name in self.stages}
+        if self.bundles_installed_files or self._bundles("$(build)"):
+            return {"": cmake}
+        return {}
+
+    @property
+    def bundles_installed_files(self) -> bool:
+        """Tell whether the bundle takes anything that the project's install rules write."""
+        return not self.recipe.bundle or self._bundles("$(install)") or self._bundles("$(destdir)")
+
+    def needs_install(self, stage: str) -> bool:
+        """Tell whether the build fails if a stage cannot be installed."""
+        if self.recipe.wheel:
+            return True
+        choice = self.cmake_stages[stage].install
+        if choice is not None:
+            return choice
+        return stage in self.stages[:-1] or self.bundles_installed_files
+
+    def _bundles(self, lookup: str) -> bool:
+        return any(lookup in origin for origin in self.recipe.bundle.values())
 
     def local_source(self, name: str) -> LocalInput | None:
         """Return the local file or folder that a source is, or None if it is fetched."""

@@ -15,30 +15,9 @@ from buildctl.core.errors import BuildctlError, UsageError
 from buildctl.core.events import Reporter
 
 KINDS = (
-    *(
-        "builds",
-        "conan",
-        "conda",
-        "downloads",
-        "git",
-        "history",
-        "index",
-        "logs",
-        "qemu-root",
-        "results",
-        "scans",
-    ),
-    *(
-        "containers",
-        "debugging",
-        "reproduced",
-        "sdks",
-        "shared",
-        "tmp",
-        "unpacked",
-        "wheels",
-        "work",
-    ),
+    *("checkouts", "conan", "conda", "containers", "debugging", "downloads", "git", "history"),
+    *("index", "logs", "objects", "qemu-root", "reproduced", "results", "scans", "sdks", "shared"),
+    *("sources", "tmp", "unpacked", "wheels", "work"),
 )
 """The folders whose entries gc may remove."""
 _SILENT_TRIES = 40
@@ -150,11 +129,9 @@ class Store:
     def _refuse_foreign(self) -> None:
         """gc would take the user's own work/ or downloads/ for its own. A store has its locks before anything else."""
         locks = self.root / "locks"
-        if (
-            not locks.exists()
-            and (taken := set(KINDS) & set(os.listdir(self.root)))
-            and not locks.exists()
-        ):
+        taken = {path.name for path in self.root.iterdir()} & set(KINDS)
+        # The locks are looked for last, since another call may be making the store just now.
+        if taken and not locks.exists():
             raise UsageError(
                 f"{self.root} is not a store, and has a `{min(taken)}` of its own",
                 remedy="set BUILDCTL_HOME to a new folder",

@@ -2,8 +2,8 @@
 
 from buildctl.core.documents import Record
 from buildctl.engine import execution, history
-from buildctl.engine.graph import Request
-from buildctl.engine.plan import plan
+from buildctl.planning.plan import plan
+from buildctl.planning.request import Request
 from buildctl.store.context import Context, opened
 
 

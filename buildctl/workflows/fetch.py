@@ -1,13 +1,12 @@
 """Put into the store everything that building and testing would download."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from buildctl.engine import fetching
-from buildctl.engine.graph import Request
-from buildctl.engine.plan import plan
 from buildctl.inputs import conda
+from buildctl.planning.plan import plan
+from buildctl.planning.request import Request
 from buildctl.store.context import Context, opened
 
 
@@ -17,7 +16,7 @@ def fetch(request: Request, *, context: Context | None = None) -> list[str]:
         planned = plan(context, request)
         jobs: dict[str, Callable[[], object]] = {}
         for step in planned.steps.values():
-            jobs |= fetching.jobs(context, step, planned.supplies, everything=True)
+            jobs |= fetching.downloads_of(context, step, planned.supplies, everything=True)
             if "emulator" in step.conda:
                 arch = step.platform.arch
                 jobs[arch] = partial(
@@ -27,9 +26,5 @@ def fetch(request: Request, *, context: Context | None = None) -> list[str]:
                     "the C++ library for qemu",
                     arch,
                 )
-        pool = ThreadPoolExecutor(fetching.PARALLEL)
-        try:
-            list(pool.map(lambda job: job(), jobs.values()))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        fetching.run_all(jobs)
         return [planned.steps[each].title for each in planned.wanted]

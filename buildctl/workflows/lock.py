@@ -5,9 +5,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from buildctl.core.errors import UsageError
-from buildctl.engine.graph import Request
-from buildctl.engine.plan import plan
 from buildctl.inputs import lock as locks
+from buildctl.planning.plan import plan
+from buildctl.planning.request import Request
 from buildctl.recipe import catalog, resolving
 from buildctl.store.context import Context, opened
 

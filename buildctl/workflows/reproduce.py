@@ -8,11 +8,12 @@ from buildctl.bundle import archive
 from buildctl.core import digests, files
 from buildctl.core.documents import Record
 from buildctl.core.errors import MissingError, UsageError
-from buildctl.engine import execution, replay, versions, vetting
-from buildctl.engine.apart import apart
-from buildctl.engine.graph import HOST
-from buildctl.engine.pinning import require_accepted_terms
+from buildctl.engine import execution
+from buildctl.planning import replay, validation, versions
+from buildctl.planning.pinning import require_accepted_terms
+from buildctl.planning.request import HOST
 from buildctl.store.context import Context, opened
+from buildctl.store.fresh import fresh_store
 from buildctl.workflows.diff import Comparison, diff
 
 
@@ -42,7 +43,7 @@ def reproduce(
         raise UsageError(f"{bundle} is a folder", remedy=f"give the bundle's {archive.SUFFIX} file")
     with opened(context) as context, context.store.scratch() as scratch:
         manifest = archive.unpack(bundle, scratch / "bundle")
-        steps = vetting.steps_of(manifest, str(bundle))
+        steps = validation.steps_of(manifest, str(bundle))
         if (host := manifest.build.host) != HOST:
             raise MissingError(
                 f"{bundle} was built on {host} with compilers that run there, and this machine is {HOST}",
@@ -56,7 +57,7 @@ def reproduce(
             context.reporter.warn(
                 f"the bundle was built with other tools, so its bytes may differ: {'; '.join(tools)}"
             )
-        with context.store.scratch() as empty, apart(context, empty) as fresh:
+        with context.store.scratch() as empty, fresh_store(context, empty) as fresh:
             result = execution.execute(fresh, plan, jobs=jobs)[plan.wanted[0]]
             comparison, kept = diff(bundle, result.archive, context=context), None
             if not comparison.identical:

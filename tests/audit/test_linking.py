@@ -7,7 +7,7 @@ import pytest
 
 from buildctl.audit import elf_reader
 from buildctl.bundle.archive import describe
-from buildctl.engine.linking import complete
+from buildctl.engine.staging.linking import complete
 from buildctl.inputs import conda
 from tests import support
 from tests.audit import samples

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from buildctl.builders import batches, includes, outline, precompiled
+from buildctl.builders.batching import batches, includes, outline, precompiled
 from tests import support
 
 GUARD = "#pragma once\n"

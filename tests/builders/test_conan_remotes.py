@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from buildctl.builders import conan
-from buildctl.builders.conan_call import Call
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
+from buildctl.inputs.conan.call import Call
 from buildctl.inputs.lock import Lock
 from buildctl.recipe import catalog
 from buildctl.recipe.model import Conan

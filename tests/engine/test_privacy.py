@@ -85,8 +85,8 @@ def test_a_source_that_replaces_a_marked_one_is_not_carried(cli, project, tmp_pa
 
 @pytest.mark.parametrize("is_edited", [False, True])
 def test_a_copy_of_a_built_in_recipe_is_public_until_it_is_edited(context, project, is_edited):
-    from buildctl.engine.graph import Request
-    from buildctl.engine.plan import plan
+    from buildctl.planning.plan import plan
+    from buildctl.planning.request import Request
 
     copy = shutil.copytree(support.ROOT / "recipes/xnnpack", project / "recipes/xnnpack")
     if is_edited:

@@ -27,12 +27,18 @@ endif()
 
 foreach(_language IN ITEMS C CXX ASM)
   string(PREPEND CMAKE_${_language}_FLAGS_INIT "${BUILDCTL_CPU_FLAGS} ")
-  set(CMAKE_${_language}_LINKER_LAUNCHER "${BUILDCTL_PROGRAMS}/buildctl-link")
+  # Every run of the compiler goes through buildctl-cc: a pinned one has a stand-in, and any other gets a launcher.
+  get_filename_component(_folder "${CMAKE_${_language}_COMPILER}" DIRECTORY)
+  if(_folder STREQUAL BUILDCTL_PINNED_COMPILERS)
+    cmake_path(GET CMAKE_${_language}_COMPILER FILENAME _name)
+    set(CMAKE_${_language}_COMPILER "${BUILDCTL_COMPILERS}/${_name}")
+  elseif(NOT _folder STREQUAL BUILDCTL_COMPILERS)
+    set(CMAKE_${_language}_COMPILER_LAUNCHER "${BUILDCTL_PROGRAMS}/buildctl-cc")
+    set(CMAKE_${_language}_LINKER_LAUNCHER "${BUILDCTL_PROGRAMS}/buildctl-cc")
+  endif()
   set(CMAKE_${_language}_ARCHIVE_FINISH "<CMAKE_RANLIB> -D <TARGET>")
 endforeach()
 # As options, not as CMAKE_C_FLAGS, which many projects overwrite.
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,ASM>:SHELL:${BUILDCTL_PREFIX_MAPS}>")
-add_link_options("SHELL:${BUILDCTL_PREFIX_MAPS}")
 if(BUILDCTL_FLAGS)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:${BUILDCTL_FLAGS}>")
   add_link_options("SHELL:${BUILDCTL_FLAGS}")
@@ -44,7 +50,7 @@ if(_trying OR NOT _role STREQUAL "PROJECT")
   return()
 endif()
 
-# A build RPATH is padded to the length of this machine's paths, and many projects ask for one.
+# CMake would try to edit a build RPATH when it installs, and buildctl-cc has replaced it by then.
 function(_buildctl_drop_build_rpaths folder)
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
   set_property(TARGET ${targets} PROPERTY BUILD_WITH_INSTALL_RPATH ON)

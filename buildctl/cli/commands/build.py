@@ -27,6 +27,9 @@ def command(
     cache_read_only: Annotated[
         bool, typer.Option("--cache-read-only", help="Put nothing into that cache.")
     ] = False,
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Use nothing that was built before.")
+    ] = False,
     allow_restricted: Annotated[
         bool,
         typer.Option("--allow-restricted", help="Let a vendor's restricted files into that cache."),
@@ -58,6 +61,7 @@ def command(
         jobs=jobs,
         cache=cache,
         cache_read_only=cache_read_only,
+        no_cache=no_cache,
         allow_restricted=allow_restricted,
         docker=docker,
         cluster=cluster,

@@ -1,0 +1,1 @@
+"""This package rewrites a build.ninja to use batches and precompiled headers."""

@@ -1,0 +1,1 @@
+"""This package builds the conan packages that a step needs."""

@@ -1,0 +1,1 @@
+"""This package pins and downloads C and C++ dependencies through conan."""

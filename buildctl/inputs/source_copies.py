@@ -1,0 +1,147 @@
+"""Each build has a private, patched copy of each source.
+
+Copying a large source takes longer than compiling an edit, so the last build's copy is restored
+instead. A file stays only if its stamp shows that nothing has touched it since it was written.
+"""
+
+import marshal
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from buildctl.core import digests, files
+from buildctl.core.errors import UsageError
+from buildctl.core.files import Stamp
+from buildctl.inputs import patches, prefetch, sources, trees
+from buildctl.inputs.supplies import Supplies
+from buildctl.inputs.trees import Tree
+from buildctl.recipe import roles
+from buildctl.recipe.step import Step
+from buildctl.recipe.text import place_of
+from buildctl.store.context import Context
+
+
+class _Record(NamedTuple):
+    """This says how a copy stood before its build began."""
+
+    origin: str = ""
+    """This is the digest of the source and its patches."""
+    stamps: dict[str, Stamp] = {}
+    contents: dict[str, str] = {}
+    """Each file that no patch has changed stands here with its kind and digest."""
+
+
+@dataclass(frozen=True)
+class SourceCopy:
+    """This is the place of one source in a work folder."""
+
+    folder: Path
+    record: Path
+    downloads: Path
+    """What the source's `prefetch` files name is put here."""
+    seen_downloads: Path
+    """The build sees the downloads under this path."""
+
+    def restore(self, context: Context, step: Step, name: str, supplies: Supplies) -> None:
+        """Make the folder hold exactly the source with its patches."""
+        source = step.recipe.sources[name]
+        patch_roles = [roles.patch(name, number) for number in range(len(source.patches))]
+        patch_trees = [supplies.trees[step.local[role].digest] for role in patch_roles]
+        origin = digests.of_data([source, step.local_source(name), [p.digest for p in patch_trees]])
+        before = self._read_record()
+        stamps = files.stamps(self.folder)
+        if (before.origin, before.stamps) == (origin, stamps) and not source.prefetch:
+            return
+
+        files.remove(self.record)
+        content = sources.obtain(context, step, name, supplies)
+        contents = {}
+        if isinstance(content, Tree):
+            contents = {path: f"{e.kind}{e.content}" for path, e in content.entries.items()}
+            self._update(context, content, _untouched(before, stamps, contents))
+        else:
+            files.remove(self.folder)
+            sources.unpack(context, content, self.folder)
+        stamps = files.stamps(self.folder)
+
+        if source.patches or source.prefetch:
+            self._apply_patches(
+                context, dict(zip(patch_roles, patch_trees, strict=True)), source.patches
+            )
+            self._serve_downloads(context, step, name)
+            unpatched, stamps = stamps, files.stamps(self.folder)
+            for path, stamp in unpatched.items():
+                if stamps.get(path) != stamp:
+                    contents.pop(path, None)
+        files.write(self.record, marshal.dumps((origin, stamps, contents)))
+
+    def _read_record(self) -> _Record:
+        try:
+            return _Record(*marshal.loads(self.record.read_bytes()))
+        except (OSError, EOFError, ValueError, TypeError):
+            return _Record()
+
+    def _update(self, context: Context, tree: Tree, untouched: set[str]) -> None:
+        """Remove all but the untouched files, and copy whatever is then missing."""
+        if not untouched:
+            files.remove(self.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        _remove_others(self.folder, "", untouched)
+        trees.copy(context, tree, self.folder, tree.entries.keys() - untouched)
+
+    def _apply_patches(
+        self, context: Context, by_role: dict[roles.Role, Tree], names: list[str]
+    ) -> None:
+        for tree, name in zip(by_role.values(), names, strict=True):
+            with context.store.scratch() as scratch:
+                trees.copy(context, tree, scratch / "patch")
+                patches.apply((scratch / "patch").read_bytes(), name, self.folder)
+
+    def _serve_downloads(self, context: Context, step: Step, name: str) -> None:
+        for file in step.recipe.sources[name].prefetch:
+            path = self.folder / file
+            if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()):
+                prefetch.serve(context, path, file, self.downloads, self.seen_downloads)
+            elif not step.local_source(name):
+                raise UsageError(
+                    f"source `{name}` has no file {file}",
+                    place=place_of(file),
+                    remedy="check `prefetch`",
+                )
+
+
+def fetch(context: Context, step: Step, name: str, supplies: Supplies) -> None:
+    """Put a source into the store, with the downloads that its `prefetch` files name."""
+    if not step.recipe.sources[name].prefetch:
+        sources.obtain(context, step, name, supplies)
+        return
+    with context.store.scratch() as scratch:
+        downloads = scratch / "downloads"
+        copy = SourceCopy(scratch / "src" / name, scratch / "record", downloads, downloads)
+        copy.restore(context, step, name, supplies)
+
+
+def _untouched(before: _Record, stamps: dict[str, Stamp], wanted: dict[str, str]) -> set[str]:
+    """Return the files that have the wanted content, in folders whose modes are unchanged."""
+    for path, stamp in stamps.items():
+        if path.endswith("/") and before.stamps.get(path, stamp) != stamp:
+            return set()
+    same_content = (
+        path for path, content in wanted.items() if before.contents.get(path) == content
+    )
+    return {path for path in same_content if path in stamps and stamps[path] == before.stamps[path]}
+
+
+def _remove_others(top: Path, prefix: str, kept: set[str]) -> bool:
+    """Remove whatever is not kept below a folder, and tell whether anything is left there."""
+    is_used = False
+    for entry in list(os.scandir(top / prefix)):
+        name = prefix + entry.name
+        if name in kept or (
+            entry.is_dir(follow_symlinks=False) and _remove_others(top, f"{name}/", kept)
+        ):
+            is_used = True
+        else:
+            files.remove(top / name)
+    return is_used
