@@ -5,6 +5,7 @@ import shutil
 import numpy
 import pytest
 
+from tests.devices import rigs
 from tests.recipes import tvm_support
 
 ONES = numpy.ones((1, 64, 56, 56), "float32")
@@ -43,6 +44,19 @@ def test_a_model_is_timed(cli, bundle, model):
     assert run["median"] > 0
     assert run["unit"] == "us"
     assert len(run["samples"]) == 4
+
+
+def test_a_model_is_checked_and_timed_over_ssh(cli, bundle, model, tmp_path):
+    with rigs.sshd(tmp_path / "ssh") as board:
+        assert "whole run" in board(cli, "profile", bundle, model).stdout
+
+
+def test_a_model_is_checked_and_timed_over_adb(cli, bundle, model, tmp_path_factory):
+    with (
+        rigs.adb_network(tmp_path_factory.mktemp("adb")) as network,
+        network.device(android=False) as board,
+    ):
+        assert "whole run" in board(cli, "profile", bundle, model).stdout
 
 
 def test_a_wrong_result_is_an_error(cli, bundle, model):

@@ -34,8 +34,20 @@ def opencl_bundle(tmp_path_factory):
 @pytest.fixture(scope="module")
 def driver(tmp_path_factory):
     """The environment in which a program finds PoCL, a driver that runs OpenCL on the CPU."""
-    prefix = support.conda_programs(__file__, "pocl-cpu 7.1.*", "ocl-icd").parent
-    folder = tmp_path_factory.mktemp("driver")
+    return driver_environment("pocl-cpu 7.1.*", tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture(scope="module")
+def intel_driver(tmp_path_factory):
+    """The same for Intel's driver, which has fp16, but also a licence of its own."""
+    if not os.environ.get("BUILDCTL_TEST_ACCEPT_INTEL_LICENSE"):
+        pytest.skip("set BUILDCTL_TEST_ACCEPT_INTEL_LICENSE=1 to download intel-opencl-rt")
+    return driver_environment("intel-opencl-rt 2026.2.*", tmp_path_factory.mktemp("intel"))
+
+
+def driver_environment(package, folder):
+    prefix = support.conda_programs(__file__, package, "ocl-icd").parent
+    # The package's other libraries must not hide the machine's.
     (folder / "libOpenCL.so").symlink_to(prefix / "lib/libOpenCL.so")
     return {
         "LD_LIBRARY_PATH": str(folder),
@@ -83,6 +95,13 @@ def test_a_bundle_without_opencl_is_explained(cli, tmp_path_factory):
 def test_each_network_is_right_through_opencl(cli, opencl_bundle, driver, name):
     model = small_network(name, *FOR_OPENCL)
     assert checked_models(cli, opencl_bundle, model, env=driver) == [model.name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_network_is_right_in_fp16_on_intel_s_driver(cli, intel_driver, opencl_bundle, name):
+    model = small_network(name, *FOR_OPENCL, "--precision=fp16")
+    assert checked_models(cli, opencl_bundle, model, env=intel_driver) == [model.name]
 
 
 @pytest.mark.slow
