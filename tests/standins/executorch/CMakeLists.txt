@@ -66,6 +66,11 @@ add_library(executorch schema.c "${PROJECT_BINARY_DIR}/kernels.c")
 install(TARGETS executorch EXPORT ExecuTorchTargets)
 install(FILES runtime/executor/program.h DESTINATION include/executorch/runtime/executor)
 
+if(EXECUTORCH_BUILD_DEVTOOLS)
+  # Checkouts from before July 2026 install this into the build folder.
+  add_library(etdump devtools/etdump.c)
+  install(TARGETS etdump EXPORT ExecuTorchTargets DESTINATION ${CMAKE_BINARY_DIR}/lib)
+endif()
 if(EXECUTORCH_BUILD_XNNPACK)
   add_subdirectory(backends/xnnpack)
 endif()

@@ -1,0 +1,1 @@
+const char *etdump(void) { return "etdump"; }
