@@ -74,10 +74,8 @@ def rpath(entries):
 
 def versioned_library(out, version, symbol="f"):
     """Build a library that gives its one function a symbol version."""
-    script = (
-        support.write(out.parent, {"version.map": f"{version} {{ global: {symbol}; }};"})
-        / "version.map"
-    )
+    script = out.parent / "version.map"
+    support.write(out.parent, {script.name: f"{version} {{ global: {symbol}; }};"})
     return library(
         out,
         "-nostdlib",
@@ -164,7 +162,7 @@ def emulator():
 
 
 def starts(path, *flags):
-    """Whether glibc's own loader can start the program."""
+    """Tell whether glibc's own loader can start the program."""
     return subprocess.run([*emulator(), *flags, path], capture_output=True, env={}).returncode == 0
 
 
@@ -181,12 +179,8 @@ def from_npm(package, sha256, folder):
     if not kept.exists():
         support.require_programs("npm")
         command = ["npm", "pack", "--silent", "--ignore-scripts", package]
-        packed = (
-            folder
-            / subprocess.run(
-                command, cwd=folder, check=True, capture_output=True, text=True
-            ).stdout.strip()
-        )
+        done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+        packed = folder / done.stdout.strip()
         assert digests.of_file(packed) == sha256
         files.write(kept, packed.read_bytes())
     return kept

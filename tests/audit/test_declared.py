@@ -14,26 +14,23 @@ BACKEND = """
 """
 
 
-@pytest.mark.parametrize("stripped", [False, True])
-def test_a_backend_that_the_linker_dropped(tmp_path, stripped):
+@pytest.mark.parametrize(
+    ("flags", "checks", "code"),
+    [
+        ([], Checks(symbols={"main": ["register_back*"]}), "missing-symbol"),
+        (["-s"], Checks(strings={"main": ["FastBackend"]}), "missing-text"),
+    ],
+)
+def test_a_backend_that_the_linker_dropped(tmp_path, flags, checks, code):
     backend = samples.archive(
         tmp_path / "libbackend.a", program(tmp_path / "backend.o", "-c", source=BACKEND)
-    )
-    flags = ["-s"] if stripped else []
-    checks = (
-        Checks(strings={"main": ["FastBackend"]})
-        if stripped
-        else Checks(symbols={"main": ["register_back*"]})
     )
     program(tmp_path / "dropped/main", backend, *flags)
     program(
         tmp_path / "kept/main", "-Wl,--whole-archive", backend, "-Wl,--no-whole-archive", *flags
     )
     [finding] = audited(tmp_path / "dropped", checks=checks)
-    assert (
-        finding.code == ("missing-text" if stripped else "missing-symbol")
-        and "--whole-archive" in finding.remedy
-    )
+    assert finding.code == code and "--whole-archive" in finding.remedy
     assert audited(tmp_path / "kept", checks=checks) == []
 
 

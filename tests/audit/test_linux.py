@@ -52,11 +52,8 @@ def test_versions_are_compared_as_numbers(tree, tmp_path):
 def test_new_cxx_needs_its_own_libstdcxx(tree):
     samples.cxx_program(tree / "bin/main")
     [finding] = audited(tree)
-    assert (
-        finding.code == "symbol-version"
-        and "GLIBCXX_3.4.26" in finding.cause
-        and "filesystem" in finding.cause
-    )
+    assert finding.code == "symbol-version"
+    assert "GLIBCXX_3.4.26" in finding.cause and "filesystem" in finding.cause
 
 
 def test_a_bundled_library_that_is_too_old(tree, tmp_path):
@@ -94,16 +91,16 @@ def test_a_plugin_finds_what_its_program_has_loaded(tree):
 
 @pytest.mark.parametrize("count", [20, pytest.param(300, marks=pytest.mark.slow)])
 def test_the_verdict_is_that_of_glibcs_loader(tree, count):
-    assert {
-        random_layout_starts(tree / str(seed), random.Random(seed)) for seed in range(count)
-    } == {True, False}
+    outcomes = set()
+    for seed in range(count):
+        outcomes.add(random_layout_starts(tree / str(seed), random.Random(seed)))
+    assert outcomes == {True, False}
 
 
 def random_layout_starts(tree, chance):
     def search_path():
-        entries = ":".join(
-            f"$ORIGIN/../{folder}" for folder in chance.sample("ab", chance.choice([1, 2]))
-        )
+        folders = chance.sample("ab", chance.choice([1, 2]))
+        entries = ":".join(f"$ORIGIN/../{folder}" for folder in folders)
         return chance.choice(
             [[], [rpath(entries)], [rpath(entries)], [runpath(entries)], [runpath(entries)]]
         )

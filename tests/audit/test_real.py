@@ -43,105 +43,52 @@ LIBVIPS = (
     "f84ec2e063e030d8aaa223f6461b01788544a8aac4b989d7e33b0c6e3797bc1b",
 )
 KERNELS = "vllm_ascend/libvllm_ascend_kernels.so"
+SOUND_WHEELS = {
+    "apache_tvm_ffi-0.1.16-cp311-cp311-manylinux_2_26_aarch64.manylinux_2_28_aarch64.whl": (
+        "fe3733856dd99770ad0ebb62d9c1c1a18ef716672cf9f9c35635da56cc3ac575"
+    ),
+    "ninja-1.13.2-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl": (
+        "d775a5e43e9088f507a6250d57fcf5678eb31268c545feb5064ffeee33735622"
+    ),
+    "pybase64-1.6.0-cp313-cp313-android_24_arm64_v8a.whl": (
+        "e9417f167c16054e6302072c43f97956743da424dfc9a34807c96f18d941e362"
+    ),
+    "pyzmq-27.3.0-cp311-cp311-manylinux_2_26_aarch64.manylinux_2_28_aarch64.whl": (
+        "f3d14fc8a7b85156c67e3f6ebbe8f2af2f89da2a407997a66e2a578e1bdabf6a"
+    ),
+    "xxhash-4.1.0-cp313-cp313-android_24_arm64_v8a.whl": (
+        "88e6264cd2d9b5e1c37152f6e2b4612c3581c868e866a8e5d74cbeca8d92e6a7"
+    ),
+    "executorch-1.6.0-cp311-cp311-manylinux_2_28_aarch64.whl": (
+        "74ab544352a6c8034fac51f16855c9b07d50c48ea3c2fb9953e49c4991d4a11f"
+    ),
+}
+LARGE_SOUND_WHEELS = {
+    "cryptography-51.0.1-cp311-abi3-manylinux_2_28_aarch64.whl": (
+        "ebbced27e4707c8871ba65533b3375a2686592f14a5e928d8006ecce8d548c95"
+    ),
+    "numpy-2.4.6-cp311-cp311-manylinux_2_27_aarch64.manylinux_2_28_aarch64.whl": (
+        "0ab0a9c4ffb1a6d95ef519fe4247dba8eb6b18ad93999f76b7f657039acabd47"
+    ),
+    "onnxruntime-1.32.0-cp311-cp311-manylinux_2_28_aarch64.whl": (
+        "2303372a85299b6757b0e11e1cbf13e410ddf7e10c37f4b37e99d1c90e7daf7c"
+    ),
+    "pillow-13.0.0-cp311-cp311-manylinux_2_27_aarch64.manylinux_2_28_aarch64.whl": (
+        "7c88c10dd432f3b39ccdafc9ed81d0c21b8fd634502574da76d1bfa4fe2c76d0"
+    ),
+}
 
 
 @pytest.mark.parametrize(
-    ("pin", "warnings"),
-    [
-        pytest.param(
-            (
-                "apache_tvm_ffi-0.1.16-cp311-cp311-manylinux_2_26_aarch64.manylinux_2_28_aarch64.whl",
-                "fe3733856dd99770ad0ebb62d9c1c1a18ef716672cf9f9c35635da56cc3ac575",
-            ),
-            [],
-            id="apache_tvm_ffi",
-        ),
-        pytest.param(
-            (
-                "ninja-1.13.2-py3-none-manylinux2014_aarch64.manylinux_2_17_aarch64.whl",
-                "d775a5e43e9088f507a6250d57fcf5678eb31268c545feb5064ffeee33735622",
-            ),
-            [],
-            id="ninja",
-        ),
-        pytest.param(
-            (
-                "pybase64-1.6.0-cp313-cp313-android_24_arm64_v8a.whl",
-                "e9417f167c16054e6302072c43f97956743da424dfc9a34807c96f18d941e362",
-            ),
-            [],
-            id="pybase64",
-        ),
-        pytest.param(
-            (
-                "pyzmq-27.3.0-cp311-cp311-manylinux_2_26_aarch64.manylinux_2_28_aarch64.whl",
-                "f3d14fc8a7b85156c67e3f6ebbe8f2af2f89da2a407997a66e2a578e1bdabf6a",
-            ),
-            [],
-            id="pyzmq",
-        ),
-        pytest.param(
-            (
-                "xxhash-4.1.0-cp313-cp313-android_24_arm64_v8a.whl",
-                "88e6264cd2d9b5e1c37152f6e2b4612c3581c868e866a8e5d74cbeca8d92e6a7",
-            ),
-            [],
-            id="xxhash",
-        ),
-        # These load libtorch and CUDA from other packages.
-        pytest.param(
-            (
-                "executorch-1.6.0-cp311-cp311-manylinux_2_28_aarch64.whl",
-                "74ab544352a6c8034fac51f16855c9b07d50c48ea3c2fb9953e49c4991d4a11f",
-            ),
-            ["missing-library"],
-            id="executorch",
-        ),
-        pytest.param(
-            (
-                "cryptography-51.0.1-cp311-abi3-manylinux_2_28_aarch64.whl",
-                "ebbced27e4707c8871ba65533b3375a2686592f14a5e928d8006ecce8d548c95",
-            ),
-            [],
-            marks=SLOW,
-            id="cryptography",
-        ),
-        pytest.param(
-            (
-                "numpy-2.4.6-cp311-cp311-manylinux_2_27_aarch64.manylinux_2_28_aarch64.whl",
-                "0ab0a9c4ffb1a6d95ef519fe4247dba8eb6b18ad93999f76b7f657039acabd47",
-            ),
-            [],
-            marks=SLOW,
-            id="numpy",
-        ),
-        pytest.param(
-            (
-                "onnxruntime-1.32.0-cp311-cp311-manylinux_2_28_aarch64.whl",
-                "2303372a85299b6757b0e11e1cbf13e410ddf7e10c37f4b37e99d1c90e7daf7c",
-            ),
-            [],
-            marks=SLOW,
-            id="onnxruntime",
-        ),
-        pytest.param(
-            (
-                "pillow-13.0.0-cp311-cp311-manylinux_2_27_aarch64.manylinux_2_28_aarch64.whl",
-                "7c88c10dd432f3b39ccdafc9ed81d0c21b8fd634502574da76d1bfa4fe2c76d0",
-            ),
-            [],
-            marks=SLOW,
-            id="pillow",
-        ),
-    ],
+    "name", [*SOUND_WHEELS, *(pytest.param(name, marks=SLOW) for name in LARGE_SOUND_WHEELS)]
 )
-def test_sound_wheels(pin, warnings, tmp_path, context):
-    result = audit(from_pypi(*pin, tmp_path), context=context)
-    assert (
-        result.ok
-        and result.files
-        and sorted({finding.code for finding in result.findings}) == warnings
-    )
+def test_sound_wheels(name, tmp_path, context):
+    sha256 = (SOUND_WHEELS | LARGE_SOUND_WHEELS)[name]
+    result = audit(from_pypi(name, sha256, tmp_path), context=context)
+    assert result.ok and result.files
+    # executorch loads libtorch and CUDA from other packages.
+    expected = {"missing-library"} if name.startswith("executorch") else set()
+    assert {finding.code for finding in result.findings} == expected
 
 
 @pytest.mark.parametrize(
@@ -172,11 +119,8 @@ def test_small_pages_and_a_missing_stl(tmp_path, context):
 @SLOW
 def test_an_aar_from_before_large_pages(tmp_path, context):
     findings = audit(from_npm(*HERMES, tmp_path), context=context).findings
-    assert [
-        (f.code, f.file.partition("!/")[2])
-        for f in findings
-        if f.severity == "error" and "s-release" in f.file
-    ] == [
+    errors = [each for each in findings if each.severity == "error" and "s-release" in each.file]
+    assert [(each.code, each.file.partition("!/")[2]) for each in errors] == [
         ("page-size", "jni/arm64-v8a/libhermes.so"),
         ("page-size", "jni/x86_64/libhermes.so"),
     ]
@@ -215,11 +159,8 @@ def test_ascend_kernels_in_their_wheel(cli, project):
 
 
 def test_ascend_device_code_that_was_overwritten(kernels, context):
-    [section] = [
-        section
-        for section in elf_reader.read(kernels).sections
-        if section.name.startswith(".ascend")
-    ]
+    sections = elf_reader.read(kernels).sections
+    [section] = [section for section in sections if section.name.startswith(".ascend")]
     with kernels.open("r+b") as file:
         file.seek(section.offset + 20)
         file.write(bytes(64))
@@ -229,20 +170,16 @@ def test_ascend_device_code_that_was_overwritten(kernels, context):
 @SLOW
 def test_qualcomms_stubs_and_skels(tmp_path, context):
     wheel = from_pypi(*QUALCOMM, tmp_path)
-    assert {finding.code for finding in audit(wheel, soc="SM8650", context=context).findings} == {
-        "build-path"
-    }
+    findings = audit(wheel, soc="SM8650", context=context).findings
+    assert {finding.code for finding in findings} == {"build-path"}
     archives.unpack(wheel, tmp_path / "wheel")
     libs, folder = tmp_path / "wheel/qai_appbuilder/libs", tmp_path / "pair"
     folder.mkdir()
 
     def codes(soc):
         # These stubs were built for a newer Linux than the built-in platform.
-        return [
-            f.code
-            for f in audit(folder, soc=soc, context=context).findings
-            if f.code != "symbol-version"
-        ]
+        findings = audit(folder, soc=soc, context=context).findings
+        return [finding.code for finding in findings if finding.code != "symbol-version"]
 
     shutil.copy(libs / "libQnnHtpV75Stub.so", folder)
     assert codes("SM8650") == ["missing-skel"]

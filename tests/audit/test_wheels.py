@@ -37,12 +37,9 @@ def test_a_wheel_in_a_bundle_that_pip_would_refuse(tmp_path, tag):
 
 def test_arm_code_under_x86_names(tmp_path, context):
     members = {"a/core.cpython-311-x86_64-linux-gnu.so": library(tmp_path / "core.so")}
-    assert [
-        f.code for f in audit(wheel(tmp_path, "linux_x86_64", members), context=context).findings
-    ] == ["wrong-machine"]
-    assert [
-        f.code for f in audit(wheel(tmp_path, "linux_aarch64", members), context=context).findings
-    ] == ["wheel-tag"]
+    for tag, code in [("linux_x86_64", "wrong-machine"), ("linux_aarch64", "wheel-tag")]:
+        [finding] = audit(wheel(tmp_path, tag, members), context=context).findings
+        assert finding.code == code
 
 
 @pytest.mark.parametrize(
