@@ -151,18 +151,37 @@ def test_what_else_stops_a_loader(tree, tmp_path):
     ]
 
 
-def test_a_build_path_is_a_warning_unless_it_is_searched(tree):
+def test_a_path_of_the_build_machine_is_an_error(tree):
     program(tree / "bin/leaks", runpath("/store/build/lib"))
     program(tree / "bin/fixed", runpath("/opt/vendor/lib"))
     support.write(tree, {"lib/a.pc": "prefix=/store/build/stage\n"})
     findings = audited(tree, build_paths=["/store", "/store/build"])
     assert brief(findings) == [
         ("error", "absolute-runpath", "bin/leaks"),
+        ("error", "build-path", "bin/leaks"),
+        ("error", "build-path", "lib/a.pc"),
         ("warning", "absolute-runpath", "bin/fixed"),
-        ("warning", "build-path", "bin/leaks"),
-        ("warning", "build-path", "lib/a.pc"),
     ]
-    assert "/store/build/stage," in findings[-1].cause
+    assert "/store/build/stage of this machine" in findings[2].cause
+    assert "buildctl doctor" in findings[2].remedy
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("/src", 1),
+        ("-I/src/include", 1),
+        ("file:///src/a.txt", 1),
+        ("/buildctl/src/a.c and /src/b.c", 1),
+        ("/buildctl/src/a.c", 0),
+        ("../src/a.c", 0),
+        ("/srcs/a.c", 0),
+        ("/src.old/a.c", 0),
+    ],
+)
+def test_only_a_whole_path_of_the_build_machine_counts(tree, text, count):
+    support.write(tree, {"share/notes": text})
+    assert len(audited(tree, build_paths=["/src"])) == count
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from buildctl.audit.binary import mapped
+from buildctl.audit.binary import Data, mapped
 from buildctl.audit.elf import Elf
 from buildctl.audit.findings import Finding, Severity, listing
 from buildctl.audit.loader import is_relative
@@ -14,6 +14,8 @@ from buildctl.audit.tree import FileTree
 
 _LONGEST_PATH = 200
 _END_OF_PATH = re.compile(rb"[\0\s\"';:]")
+_START_OF_ANOTHER_PATH = re.compile(rb"(/[\w.+@-]+|\.)\Z")
+_REST_OF_A_NAME = re.compile(rb"\.?[\w+@-]")
 _SOURCE_OF_ANOTHER_MACHINE = re.compile(
     rb"/(?<![\w.]/)(?:home|Users|root|tmp)/[\w./+@-]{1,300}\.(?:cc|cpp|c|hpp|h|rs)(?![\w./-])"
 )
@@ -30,7 +32,8 @@ def check_search_paths(tree: FileTree, target: AuditTarget) -> Iterator[Finding]
         if not fixed:
             continue
         severity: Severity = "warning"
-        if any(path in ":".join(fixed) for path in target.build_paths):
+        search_path = ":".join(fixed).encode()
+        if any(_find_path(search_path, folder) for folder in _outermost(target.build_paths)):
             severity = "error"
         places = listing(entry or "the current folder" for entry in fixed)
         cause = f"looks for libraries in {places}, wherever it is itself"
@@ -39,48 +42,62 @@ def check_search_paths(tree: FileTree, target: AuditTarget) -> Iterator[Finding]
 
 
 def check_build_paths(tree: FileTree, build_paths: Sequence[str]) -> Iterator[Finding]:
-    """Report files that name a folder of the build, or what looks like one if none is known."""
+    """Report files that name a real folder of the build machine.
+
+    A build sees only fixed paths, so such a file is an error. With no folders given, the files
+    were built elsewhere, and what only looks like such a path is a warning.
+    """
     folders = _outermost(build_paths)
-    remedy = (
-        "compile with -ffile-prefix-map, "
-        "and write no absolute path into generated or installed files"
-    )
     for name in tree.regular:
-        path = ""
         if folders:
-            path = _find_path(tree.root / name, folders)
+            yield from _check_for_folders(tree, name, folders)
         elif tree.binary(name):
-            path = _find_source_path(tree.root / name)
-        if path:
-            cause = f"holds the path {path}, so its bytes depend on where it was built"
-            yield Finding("warning", "build-path", name, cause, remedy)
+            yield from _check_for_source_paths(tree, name)
 
 
 def _outermost(build_paths: Sequence[str]) -> list[bytes]:
     """Drop each folder that lies inside another, since it needs no search of its own."""
-    folders: list[bytes] = []
-    for path in sorted(map(os.fsencode, build_paths)):
-        if path and not path.startswith(tuple(folders)):
+    folders: list[Path] = []
+    for path in sorted(map(Path, filter(None, build_paths))):
+        if not any(map(path.is_relative_to, folders)):
             folders.append(path)
-    return folders
+    return list(map(os.fsencode, folders))
 
 
-def _find_path(file: Path, folders: list[bytes]) -> str:
-    with mapped(file) as data:
-        for folder in folders:
-            start = data.find(folder)
-            if start >= 0:
-                end = start + len(folder)
-                rest = _END_OF_PATH.split(data[end : end + _LONGEST_PATH])[0]
-                return (folder + rest).decode(errors="replace")
+def _check_for_folders(tree: FileTree, name: str, folders: list[bytes]) -> Iterator[Finding]:
+    with mapped(tree.root / name) as data:
+        paths = [_find_path(data, folder) for folder in folders]
+    if any(paths):
+        cause = f"holds the path {max(paths)} of this machine, so its bytes depend on the machine"
+        remedy = (
+            "the usual cause is a build with no sandbox, which `buildctl doctor` explains; "
+            "otherwise keep that path out of the sources and the recipe"
+        )
+        yield Finding("error", "build-path", name, cause, remedy)
+
+
+def _find_path(data: Data, folder: bytes) -> str:
+    """Return the first path in a folder. For `/src`, neither `/a/src` nor `/srcs` is one."""
+    start = data.find(folder)
+    while start >= 0:
+        end = start + len(folder)
+        before = data[max(0, start - _LONGEST_PATH) : start]
+        after = data[end : end + _LONGEST_PATH]
+        if not _START_OF_ANOTHER_PATH.search(before) and not _REST_OF_A_NAME.match(after):
+            return (folder + _END_OF_PATH.split(after)[0]).decode(errors="replace")
+        start = data.find(folder, end)
     return ""
 
 
-def _find_source_path(file: Path) -> str:
-    """Return a source file that is named by its place in a home or a temporary folder."""
-    with mapped(file) as data:
+def _check_for_source_paths(tree: FileTree, name: str) -> Iterator[Finding]:
+    """Look for a source file that is named by its place in a home or a temporary folder."""
+    with mapped(tree.root / name) as data:
         match = _SOURCE_OF_ANOTHER_MACHINE.search(data)
-        return match[0].decode() if match else ""
+        path = match[0].decode() if match else ""
+    if path:
+        cause = f"holds the path {path}, so its bytes depend on where it was built"
+        remedy = "compile it with -ffile-prefix-map"
+        yield Finding("warning", "build-path", name, cause, remedy)
 
 
 def check_install_prefix(tree: FileTree, machine: str) -> Iterator[Finding]:
