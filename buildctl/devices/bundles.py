@@ -40,6 +40,13 @@ class UnpackedBundle:
         """Return the platform that the bundle was built for."""
         return self.manifest.build.platform
 
+    @property
+    def archive(self) -> Path:
+        """Return the bundle's archive, or the place where it would lie beside its folder."""
+        if self.origin.is_dir():
+            return self.origin.with_name(self.title + archive.SUFFIX)
+        return self.origin
+
     def program(self, name: str) -> str:
         """Return the path in the bundle of a program that is given as `bin/x` or `x`."""
         files = self.manifest.files

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from buildctl.audit import chips
 from buildctl.core.errors import MissingError
 from buildctl.core.units import version_key
 from buildctl.devices.bundles import UnpackedBundle
@@ -12,7 +13,10 @@ from buildctl.store.context import Context
 _DEVICES_FOR = {
     "linux-aarch64": "--on qemu or --on ssh://HOST",
     "linux-x86_64": "--on ssh://HOST",
+    "android-aarch64": "--on adb",
 }
+"""The built-in platforms, each with the devices that can run its bundles."""
+_32_BIT_KERNELS = re.compile(r"arm(v\d.*)?|i[3-6]86")
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class DeviceInfo:
     api: int = 0
     """Android's API level, and 0 on any other system."""
     soc: str = ""
+    is_32_bit: bool = False
+    """Whether its programs and libraries are 32-bit, whatever its kernel is."""
 
     @property
     def family(self) -> str:
@@ -55,7 +61,7 @@ def mismatch(bundle: UnpackedBundle, device: str, info: DeviceInfo) -> MissingEr
     """Return the error that says why the device cannot run the bundle, or None if it can."""
     unmet = (
         _check_system(bundle.platform, info)
-        or _check_glibc(bundle.platform.glibc, info.glibc)
+        or _check_glibc(bundle, info.glibc)
         or _check_soc(bundle.recipe.device.soc, info.soc)
     )
     if not unmet:
@@ -68,9 +74,16 @@ def mismatch(bundle: UnpackedBundle, device: str, info: DeviceInfo) -> MissingEr
 
 
 def _check_system(platform: Platform, info: DeviceInfo) -> _Unmet | None:
+    remedy = f"use {_DEVICES_FOR.get(platform.family, '--on adb')}"
+    if info.is_32_bit or _32_BIT_KERNELS.fullmatch(info.arch):
+        remedy = (
+            "buildctl builds for 64-bit systems only; install one on the device if its CPU allows, "
+            f"or {remedy} with another device"
+        )
+        return _Unmet("a 64-bit system", f"runs a 32-bit one (its kernel is {info.arch})", remedy)
     if info.family != platform.family:
-        devices = _DEVICES_FOR.get(platform.family, "--on adb")
-        remedy = f"use {devices}, or build it with --platform {info.family}"
+        if info.family in _DEVICES_FOR:
+            remedy += f", or build it with --platform {info.family}"
         return _Unmet(platform.family, f"is {info.family}", remedy)
     if info.api < platform.api:
         remedy = f"build it for a platform of your own with `api: {info.api}`"
@@ -78,7 +91,8 @@ def _check_system(platform: Platform, info: DeviceInfo) -> _Unmet | None:
     return None
 
 
-def _check_glibc(needed: str, found: str) -> _Unmet | None:
+def _check_glibc(bundle: UnpackedBundle, found: str) -> _Unmet | None:
+    needed = bundle.platform.glibc
     if needed and not found:
         remedy = "define a platform with its own toolchain"
         return _Unmet(f"glibc {needed}", "has another C library", remedy)
@@ -86,6 +100,8 @@ def _check_glibc(needed: str, found: str) -> _Unmet | None:
         remedy = (
             f"build it for a platform of your own with `glibc: {found}`, and a sysroot that old"
         )
+        if bundle.recipe.device.glibc == needed:
+            remedy = "its recipe asks for that in `device.glibc`; update the device's system"
         return _Unmet(f"glibc {needed}", f"has {found}", remedy)
     return None
 
@@ -94,7 +110,26 @@ def _check_soc(needed: str, found: str) -> _Unmet | None:
     if not needed or not found or _is_chip(found, needed):
         return None
     remedy = f"build it for {found}; `buildctl show` lists options"
-    return _Unmet(f"the SoC {needed}", f"has {found}", remedy)
+    needed_version = _hexagon_version(needed)
+    found_version = _hexagon_version(found)
+    if not needed_version:
+        return _Unmet(f"the SoC {needed}", f"has {found}", remedy)
+    # Code for Qualcomm's NPU runs on every chip with the same version of it.
+    if found_version == needed_version:
+        return None
+    need = f"Hexagon {needed_version}, as in the {needed}"
+    if found_version:
+        return _Unmet(need, f"has {found_version}, in its {found}", remedy)
+    remedy = "use a device with a chip that toolchains/chips/hexagon.yaml lists for that version"
+    return _Unmet(need, f"has {found}, which is not known to have it", remedy)
+
+
+def _hexagon_version(soc: str) -> str:
+    """Return the version of a chip's Hexagon NPU, or an empty text if none is known."""
+    for version, members in chips.load("hexagon").families.items():
+        if any(_is_chip(soc, chip) for chip in members):
+            return version
+    return ""
 
 
 def _is_chip(reported: str, chip: str) -> bool:

@@ -20,7 +20,7 @@ _DEVICE = re.compile(
     r"""
       local
     | qemu (:\w[\w.,=+-]*)?
-    | adb (:[\w\[]\S*)?
+    | adb (:[\w\[].*)?                                # a serial may have spaces
     | ssh://
       (\w[\w.@+-]*@)?                                 # the user
       (\w[\w.+-]* | \[[0-9A-Fa-f:]+(%[\w.-]+)?\])     # a name, or an IPv6 address

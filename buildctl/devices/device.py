@@ -18,7 +18,8 @@ from msgspec import structs
 from buildctl.core import process
 from buildctl.core.errors import BuildctlError, UsageError
 from buildctl.devices.bundles import UnpackedBundle
-from buildctl.devices.result import RunResult
+from buildctl.devices.debugging.gdb import GdbTarget
+from buildctl.devices.result import CRASH_SIGNALS, RunResult
 from buildctl.recipe import lookups
 from buildctl.store.context import Context
 
@@ -56,6 +57,8 @@ class RunningProgram:
 
     wait: Callable[[float | None], int | None]
     """Waits up to so many seconds for the exit status, which is negative for a signal."""
+    backtrace: Callable[[], list[str]]
+    """Gives the lines of a backtrace, once the program has crashed."""
 
 
 class ConnectedDevice(ABC):
@@ -100,7 +103,7 @@ class ConnectedDevice(ABC):
                 started = time.monotonic()
                 status = running.wait(timeout)
                 seconds = time.monotonic() - started
-                result = self._result(invocation, status, seconds)
+                result = self._result(invocation, running, status, seconds)
             return structs.replace(result, stdout=_tail(stdout), stderr=_tail(stderr))
 
     @contextmanager
@@ -143,6 +146,10 @@ class ConnectedDevice(ABC):
         return Invocation(program, command[1:], variables, folder.resolve(), carry)
 
     @abstractmethod
+    def debug(self, invocation: Invocation) -> AbstractContextManager[GdbTarget]:
+        """Prepare a program for gdb. When the block ends, so has the program."""
+
+    @abstractmethod
     def _start(self, invocation: Invocation) -> AbstractContextManager[RunningProgram]:
         """Start a program. When the block ends, so have the program and its children."""
 
@@ -171,7 +178,7 @@ class ConnectedDevice(ABC):
             status = running.wait(0.05)
             seconds = time.monotonic() - started
             if status is not None:
-                result = self._result(invocation, status, seconds)
+                result = self._result(invocation, running, status, seconds)
                 raise structs.replace(result, stderr=_tail(log)).failure
             if seconds > SERVER_START_SECONDS:
                 raise BuildctlError(
@@ -188,13 +195,22 @@ class ConnectedDevice(ABC):
                 remedy="its command in the recipe must bind it to 127.0.0.1",
             )
 
-    def _result(self, invocation: Invocation, status: int | None, seconds: float) -> RunResult:
+    def _result(
+        self, invocation: Invocation, running: RunningProgram, status: int | None, seconds: float
+    ) -> RunResult:
         timed_out = status is None
         if status is None:
             status = -signal.SIGKILL
         signal_number = max(0, -status)
         if signal_number:
             status = 128 + signal_number
+        backtrace = []
+        if signal_number in CRASH_SIGNALS:
+            try:
+                backtrace = running.backtrace()
+            except BuildctlError as error:
+                # The crash itself is what the user must hear of.
+                self.context.reporter.warn(f"there is no backtrace: {error}")
         return RunResult(
             program=invocation.program,
             device=self.name,
@@ -202,6 +218,7 @@ class ConnectedDevice(ABC):
             signal=signal_number,
             seconds=seconds,
             timed_out=timed_out,
+            backtrace=backtrace,
         )
 
 

@@ -2,18 +2,34 @@
 
 import os
 import re
+import signal
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from buildctl.core import digests, process
-from buildctl.core.errors import MissingError, UsageError, suggest
+from buildctl.core.errors import BuildctlError, MissingError, UsageError, suggest
 from buildctl.core.units import version_key
 from buildctl.devices.bundles import UnpackedBundle
-from buildctl.devices.device import Invocation
+from buildctl.devices.debugging import gdb, gdb_install
+from buildctl.devices.debugging.gdb import GdbTarget
+from buildctl.devices.debugging.gdb_install import GdbProgram
+from buildctl.devices.device import Invocation, RunningProgram
 from buildctl.devices.local import LocalDevice
+from buildctl.devices.program import read_header
 from buildctl.inputs import conda
+from buildctl.recipe.roles import CondaRole
 from buildctl.store.context import Context
 
 _GLIBC_WITH_QEMU = (2, 28)
+# qemu maps the stack and the libraries from a third of its address space on, and ThreadSanitizer
+# expects them at 0x5500000000.
+_THREAD_SANITIZER_ADDRESS_SPACE = 3 * 0x55_0000_0000
+# This command prefix allows core dumps of up to 2 GiB, as far as the user's hard limit does.
+_ALLOW_CORE = ("bash", "--norc", "-pc", 'ulimit -Sc 2097152 2>/dev/null; exec "$@"', "buildctl")
 
 
 class QemuDevice(LocalDevice):
@@ -28,13 +44,30 @@ class QemuDevice(LocalDevice):
         super().__init__(context, bundle, f"qemu:{self.cpu}")
         self.emulator_options: list[str] = []
         """More options for qemu itself, such as a plug-in."""
+        self._has_thread_sanitizer = any("/libtsan.so" in name for name in bundle.manifest.files)
         prefix = conda.environment(context, conda.emulator_specs(arch), f"qemu for {arch}")
         self.emulator = prefix / "bin" / f"qemu-execve-{arch}"
         self._check_cpu()
         if version_key(bundle.platform.glibc) > _GLIBC_WITH_QEMU:
             prefix = _install_newer_glibc(context, bundle)
         self.system = _system_root(context, prefix / f"{arch}-conda-linux-gnu/sysroot", arch)
-        """The folder that stands for the device's root."""
+
+    @contextmanager
+    def debug(self, invocation: Invocation) -> Iterator[GdbTarget]:
+        """Start the program under qemu's own gdb server, on a socket that only this user has."""
+        debugger = gdb_install.multiarch(self.context)
+        # The store's path may be longer than a socket's can be.
+        with tempfile.TemporaryDirectory(prefix="buildctl-gdb-", dir="/tmp") as folder:
+            socket = Path(folder, "socket")
+            environment = self._environment(invocation) | {"QEMU_GDB": str(socket)}
+            # The terminal's input is gdb's.
+            invocation = replace(invocation, stdin=process.DEVNULL)
+            with self._spawn(invocation, environment) as emulator:
+                while not socket.exists():
+                    if process.wait(emulator, 0.02) is not None:
+                        raise BuildctlError(f"{self.name} could not load {invocation.program}")
+                target = self._gdb_target(debugger, invocation, f"target remote {socket}")
+                yield replace(target, interrupt=partial(emulator.send_signal, signal.SIGINT))
 
     def _check_cpu(self) -> None:
         listing = process.run([self.emulator, "-cpu", "help"], check=False).stdout
@@ -47,23 +80,91 @@ class QemuDevice(LocalDevice):
                 remedy=suggest(model, known),
             )
 
-    def _command(self, invocation: Invocation) -> process.Command:
-        with (self.bundle.folder / invocation.program).open("rb") as program:
-            is_compiled = program.read(4) == b"\x7fELF"
-        if not is_compiled:
+    def _crash_handler(self, invocation: Invocation) -> Path | None:
+        # A plug-in may count instructions, and its counts must not depend on the handler.
+        if self.emulator_options:
+            return None
+        return super()._crash_handler(invocation)
+
+    @contextmanager
+    def _start_without_handler(self, invocation: Invocation) -> Iterator[RunningProgram]:
+        """Start a program so that qemu dumps its core if it crashes, for gdb to read."""
+        environment = self._environment(invocation)
+        older_dumps = set(invocation.folder.glob("qemu_*.core"))
+        with self._spawn(invocation, environment, _ALLOW_CORE) as emulator:
+
+            def own_dumps() -> list[Path]:
+                return list(
+                    set(invocation.folder.glob(f"qemu_*_{emulator.pid}.core")) - older_dumps
+                )
+
+            try:
+                yield RunningProgram(
+                    wait=partial(process.wait, emulator),
+                    backtrace=lambda: self._read_core(invocation, own_dumps()),
+                )
+            finally:
+                for dump in own_dumps():
+                    dump.unlink()
+
+    def _read_core(self, invocation: Invocation, dumps: list[Path]) -> list[str]:
+        if not dumps:
+            return []
+        debugger = gdb_install.multiarch(self.context)
+        target = self._gdb_target(debugger, invocation)
+        return gdb.backtrace(self.context, self.bundle, target, dumps[0])
+
+    def _gdb_target(self, debugger: GdbProgram, invocation: Invocation, *attach: str) -> GdbTarget:
+        commands = [*gdb.library_commands(self.bundle, self.system), *attach]
+        return GdbTarget(debugger, self.bundle.folder / invocation.program, commands)
+
+    def _launcher(self, variables: Mapping[str, str]) -> process.Command:
+        command: list[str | Path] = [self.emulator, *self.emulator_options]
+        for name, value in variables.items():
+            if "," in value:
+                raise UsageError(
+                    f"qemu cannot pass on {name}={value}, because it has a comma",
+                    remedy="separate items with colons, and use paths without commas",
+                )
+            command += ["-E", f"{name}={value}"]
+        return command
+
+    def invocation(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        carry: Sequence[Path] = (),
+    ) -> Invocation:
+        """Prepare a command as for any device, and refuse a program that qemu cannot run."""
+        invocation = super().invocation(command, folder, environment, carry)
+        header = read_header(self.bundle.folder / invocation.program)
+        if not header:
             raise MissingError(
                 f"{invocation.program} is not a compiled program, "
                 f"and {self.name} has no interpreter for it",
                 remedy="run it on a real device",
             )
-        return [self.emulator, *self.emulator_options, *super()._command(invocation)]
+        if self._has_thread_sanitizer and header.is_position_independent:
+            raise MissingError(
+                f"{self.name} loads {invocation.program} where ThreadSanitizer cannot watch it",
+                remedy="add -no-pie to the recipe's `cmake.flags`, or run it on a real device",
+            )
+        return invocation
 
-    def _inherited_environment(self) -> dict[str, str]:
+    def _environment(self, invocation: Invocation) -> dict[str, str]:
         variables = dict(os.environ)
         # These name libraries for this machine's own architecture.
         variables.pop("LD_LIBRARY_PATH", None)
         variables.pop("LD_PRELOAD", None)
-        return variables | {"QEMU_CPU": self.cpu, "QEMU_LD_PREFIX": str(self.system)}
+        variables.update(QEMU_CPU=self.cpu, QEMU_LD_PREFIX=str(self.system))
+        if self._has_thread_sanitizer:
+            variables["QEMU_RESERVED_VA"] = hex(_THREAD_SANITIZER_ADDRESS_SPACE)
+        variables.update(invocation.environment)
+        # The leak check at exit needs ptrace, which qemu does not emulate.
+        for name in ("ASAN_OPTIONS", "LSAN_OPTIONS"):
+            variables[name] = f"detect_leaks=0:{variables.get(name, '')}"
+        return variables
 
 
 def _require_emulable(bundle: UnpackedBundle) -> None:
@@ -82,7 +183,7 @@ def _require_emulable(bundle: UnpackedBundle) -> None:
 def _install_newer_glibc(context: Context, bundle: UnpackedBundle) -> Path:
     """Install the sysroot that the bundle was built against, and return its conda prefix."""
     needed = f"glibc {bundle.platform.glibc}"
-    toolchain = bundle.manifest.build.conda.get("toolchain", [])
+    toolchain = bundle.manifest.build.conda.get(CondaRole.TOOLCHAIN, [])
     packages = [package for package in toolchain if "/sysroot_" in package.file]
     if not packages:
         raise MissingError(

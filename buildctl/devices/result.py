@@ -5,7 +5,10 @@ import signal
 from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError
 
-_CRASH = "run it on another device to learn whether the program or the device is at fault"
+CRASH_SIGNALS = frozenset(
+    [signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP, signal.SIGABRT]
+)
+_CRASH = "`buildctl run --gdb` opens a debugger on it"
 _SIGNAL_NAMES = {known.value: known.name for known in signal.Signals}
 _CAUSES_AND_REMEDIES: dict[int, tuple[str, str]] = {
     signal.SIGILL: (
@@ -37,6 +40,8 @@ class RunResult(Record, frozen=True, kw_only=True):
     timed_out: bool = False
     stdout: str = ""
     stderr: str = ""
+    backtrace: list[str] = []
+    """After a crash, this has a line for each call, if the device could tell them."""
 
     @property
     def abnormal_end(self) -> BuildctlError | None:
@@ -62,7 +67,7 @@ class RunResult(Record, frozen=True, kw_only=True):
 
     def _error(self, what: str, remedy: str) -> BuildctlError:
         output = self.stderr or self.stdout
-        lines = output[-4000:].splitlines()[-20:]
+        lines = output[-4000:].splitlines()[-20:] + self.backtrace
         return BuildctlError(
             f"{self.program} {what} on {self.device}", detail="\n".join(lines), remedy=remedy
         )

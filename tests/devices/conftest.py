@@ -1,3 +1,5 @@
+"""These fixtures give the tests each kind of device, and a program to run there."""
+
 import shutil
 
 import pytest
@@ -9,9 +11,10 @@ from tests.devices import rigs
 
 @pytest.fixture(scope="session")
 def probes(tmp_path_factory):
-    """probe.cpp for each platform. The phone is an x86-64 Linux that says otherwise, so it gets that program."""
+    """Compile probe.cpp for each platform. The phone is really an x86-64 Linux."""
     folder = tmp_path_factory.mktemp("probes")
-    # This machine's libstdc++ may be older than the compiler's; qemu's is not, and is part of what is tested.
+    # This machine's libstdc++ may be older than the compiler's.
+    # qemu's is not, and is part of what is tested.
     for platform, flag in (("linux-aarch64", "-s"), ("linux-x86_64", "-static-libstdc++")):
         process.run(
             [rigs.compiler(platform, "g++"), flag, rigs.HERE / "probe.cpp", "-o", folder / platform]

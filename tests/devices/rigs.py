@@ -1,7 +1,8 @@
-"""Real servers to be devices: sshd on loopback, and Debian's adbd in a network namespace with nothing but loopback.
+"""Real servers stand for devices: sshd on loopback, and Debian's adbd in a network namespace.
 
-Each has a /tmp of its own, so that a test's files reach it only if buildctl carries them. Between them they have the
-three kinds of userland: GNU's with dash, busybox, and Android's toybox with mksh. None has Android's C library.
+Each has a /tmp of its own, so that a test's files reach it only if buildctl carries them. Between
+them they have three kinds of userland: GNU's with dash, busybox, and Android's toybox with mksh.
+None has Android's C library.
 """
 
 import os
@@ -21,7 +22,9 @@ from tests import support
 HERE = Path(__file__).parent
 # adbd is new in Debian 13, and needs its libraries.
 ADBD = {
-    "a/android-platform-tools/adbd_34.0.5-12": "9d3263d5126e26f6e38f221e48e972a48c60bbae33835b1f72b63b723418f804",
+    "a/android-platform-tools/adbd_34.0.5-12": (
+        "9d3263d5126e26f6e38f221e48e972a48c60bbae33835b1f72b63b723418f804"
+    ),
     "a/android-platform-tools/android-liblog_34.0.5-12": (
         "cb3ed2107c9fcf2569eaf8b8400ac6e95df4e70edba35dbc29e5ffe063ec8081"
     ),
@@ -34,20 +37,27 @@ ADBD = {
     "a/android-platform-external-boringssl/android-libboringssl_14.0.0+r45-2": (
         "f139f5a5192f7dc3b5442976523c505e1ff2b900336ad654d07a91a517939aaa"
     ),
-    "g/glibc/libc6_2.41-12+deb13u5": "b59b0625cd1a791375d40dab23a4d5d3d0641e3d0a773501becdc3725b7f99cf",
-    "g/gcc-14/libstdc++6_14.2.0-19": "ab1fa05837aa7a92aae748fd07a18a35f7d18bb4a71c4724fe2bbf0e32089de0",
+    "g/glibc/libc6_2.41-12+deb13u5": (
+        "b59b0625cd1a791375d40dab23a4d5d3d0641e3d0a773501becdc3725b7f99cf"
+    ),
+    "g/gcc-14/libstdc++6_14.2.0-19": (
+        "ab1fa05837aa7a92aae748fd07a18a35f7d18bb4a71c4724fe2bbf0e32089de0"
+    ),
     "p/protobuf/libprotobuf32t64_3.21.12-11+deb13u1": (
         "38c43ec79a043d2b2659fed321725049a7e457096a66691cf6eb0d3a1a8f0e85"
     ),
 }
-# adbd gives a shell to whoever connects, and also listens on vsock, which no network namespace contains.
+# adbd gives a shell to whoever connects.
+# It also listens on vsock, which no network namespace contains.
 NO_VSOCK = """
     #include <errno.h>
     #include <sys/socket.h>
     #include <sys/syscall.h>
     #include <unistd.h>
     int socket(int family, int type, int protocol) {
-      return family == AF_VSOCK ? (errno = EAFNOSUPPORT, -1) : syscall(SYS_socket, family, type, protocol);
+      if (family != AF_VSOCK) return syscall(SYS_socket, family, type, protocol);
+      errno = EAFNOSUPPORT;
+      return -1;
     }
 """
 ANDROID = {
@@ -59,6 +69,8 @@ ANDROID = {
 
 @dataclass
 class Rig:
+    """This is a device for tests. Calling it runs a buildctl command on that device."""
+
     on: str
     platform: str = "linux-x86_64"
     disk: Path | None = None
@@ -99,36 +111,24 @@ def compiler(platform, name):
 
 
 def sandbox(disk):
-    """A command prefix: this machine's system, with `disk` as /data. Everything in it ends with it."""
+    """Return a command prefix for a sandbox with this machine's system, and `disk` as /data."""
     support.require(os.geteuid() == 0, "needs root")
     bwrap = conda.environment(support.shared_context(), conda.TOOLS, "tools") / "bin/bwrap"
-    system = [
-        path
-        for name in ("usr", "etc", "bin", "sbin", "lib", "lib64")
-        if (path := Path("/", name)).exists()
-    ]
+    system = []
+    for folder in ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64"):
+        system += ["--ro-bind-try", folder, folder]
     disk.mkdir(parents=True, exist_ok=True)
     return [
-        *(
-            bwrap,
-            "--unshare-pid",
-            "--die-with-parent",
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--bind",
-            disk,
-            "/data",
-        ),
-        *(word for path in system for word in ("--ro-bind", path, path)),
+        *(bwrap, "--unshare-pid", "--die-with-parent"),
+        *("--proc", "/proc", "--dev", "/dev", "--bind", disk, "/data"),
+        *system,
         *("--dir", "/tmp", "--dir", "/run/sshd", "--dir", pwd.getpwuid(0).pw_dir, "--chdir", "/"),
     ]
 
 
 @contextmanager
 def sshd(folder):
-    """Reached as `ssh://Board`, through an ssh configuration of its own."""
+    """Run an sshd that is reached as `ssh://Board`, through an ssh configuration of its own."""
     support.require_programs("ssh", "sshd", "ssh-keygen")
     disk = folder / "disk"
     prefix = sandbox(disk)
@@ -177,7 +177,7 @@ def sshd(folder):
 
 
 class AdbNetwork:
-    """An adb server that sees no USB and no network but its own. `prefix` runs a command in that network."""
+    """This is an adb server with no USB and a network of its own, which `prefix` enters."""
 
     def __init__(self, folder, stack):
         support.require_programs(

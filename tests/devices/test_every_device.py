@@ -1,4 +1,4 @@
-"""What holds alike on this machine, under qemu, over ssh and over adb."""
+"""These tests hold alike on this machine, under qemu, over ssh and over adb."""
 
 import json
 import os
@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from buildctl.core import process
 from buildctl.recipe import device
 from tests import support
-from tests.devices.rigs import eventually
+from tests.devices.rigs import compiler, eventually
 
 WORDS = [
     "a b",
@@ -38,9 +39,8 @@ def running(mark):
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
             words = path.read_bytes().split(b"\0")
-            count += mark.encode() in words and any(
-                word.endswith(b"/bin/probe") for word in words[:2]
-            )
+            is_probe = words[0].endswith((b"/bin/probe", b"/qemu-execve-aarch64"))
+            count += is_probe and mark.encode() in words
     return count
 
 
@@ -56,6 +56,25 @@ def test_arguments_and_variables_arrive_intact(cli, rig, bundle_for):
     assert rig(cli, "run", bundle, "--", "probe", "echo", *WORDS).stdout.split("\0")[:-1] == WORDS
     value = rig(cli, "run", bundle, "--", "bin/probe", "env", "DATA").stdout
     assert value.startswith("/") and value.endswith("/share;'$x'\n")
+
+
+@pytest.mark.parametrize("kind", ["local", "qemu", "board"])
+def test_a_preloaded_library_reaches_only_the_program(cli, request, kind, bundle_for, tmp_path):
+    rig = request.getfixturevalue(kind)
+    source = """
+        #include <unistd.h>
+        __attribute__((constructor)) static void announce(void) { write(1, "loaded ", 7); }
+    """
+    support.write(tmp_path, {"op.c": source})
+    process.run([compiler(rig.platform, "gcc"), "-shared", "op.c", "-o", "op.so"], cwd=tmp_path)
+    bundle = bundle_for(
+        rig.platform,
+        {"lib/op.so": (tmp_path / "op.so").read_bytes()},
+        device=device.Device(environment={"LD_PRELOAD": "$(bundle)/lib/op.so"}),
+    )
+    done = rig(cli, "run", bundle, "--", "probe", "env", "LD_PRELOAD")
+    assert done.stdout.startswith("loaded /") and done.stdout.endswith("/lib/op.so")
+    assert "ld.so" not in done.stderr
 
 
 def test_files_go_there_and_come_back(cli, rig, bundle_for, project, tmp_path):

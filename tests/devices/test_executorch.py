@@ -1,4 +1,4 @@
-"""The real runner over ssh and adb. The servers are on this machine, so it is the x86-64 one."""
+"""The real runner works over ssh and adb. The servers are local, so it is the x86-64 one."""
 
 import numpy
 import pytest

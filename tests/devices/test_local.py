@@ -1,8 +1,11 @@
+"""These tests cover this machine and qemu, and the rules that need no device."""
+
 import pytest
 
 from buildctl.core import process
 from buildctl.core.errors import MissingError, UsageError
 from buildctl.devices import bundles, compatibility, connect
+from buildctl.devices.compatibility import DeviceInfo
 from buildctl.devices.remote.transfer import FileTransfer
 from buildctl.recipe.device import Device
 from buildctl.workflows.run import run
@@ -67,21 +70,43 @@ def test_a_word_that_is_no_device_is_refused(word):
 @pytest.mark.parametrize(
     ("info", "said"),
     [
-        (compatibility.DeviceInfo("aarch64", glibc="2.28"), None),
-        (compatibility.DeviceInfo("aarch64", glibc="2.100", soc="sm8650P"), None),
+        (DeviceInfo("aarch64", glibc="2.28"), None),
+        (DeviceInfo("aarch64", glibc="2.100", soc="sm8650P"), None),
         (
-            compatibility.DeviceInfo("aarch64", glibc="2.9"),
+            DeviceInfo("aarch64", glibc="2.9"),
             "needs glibc 2.28, and the device has 2.9",
         ),
-        (compatibility.DeviceInfo("aarch64"), "another C library"),
-        (compatibility.DeviceInfo("armv7l", glibc="2.36"), "is linux-armv7l"),
-        (compatibility.DeviceInfo("aarch64", glibc="2.36", soc="SM86501"), "needs the SoC SM8650"),
+        (DeviceInfo("aarch64"), "another C library"),
+        (DeviceInfo("armv7l", glibc="2.36"), "runs a 32-bit one"),
+        (DeviceInfo("riscv64", glibc="2.36"), "is linux-riscv64"),
+        (
+            DeviceInfo("aarch64", glibc="2.36", soc="SM86501"),
+            "SM86501, which is not known to have it",
+        ),
     ],
 )
-def test_fit(context, bundle_for, info, said):
+def test_a_device_is_compared_with_the_bundle(context, bundle_for, info, said):
     bundle = bundles.unpacked(context, bundle_for("linux-aarch64", device=Device(soc="SM8650")))
     error = compatibility.mismatch(bundle, "board", info)
     assert said in str(error) if said else error is None
+
+
+@pytest.mark.parametrize(
+    ("built_for", "found", "fits"),
+    [
+        ("SM8550", "SM8635", True),
+        ("SM8550", "QCS9100", True),
+        ("SM8550", "SM7675P", True),
+        ("SM8550", "SM8650", False),
+        ("SM8650", "SM8550", False),
+        ("Ascend310B1", "Ascend310B1", True),
+        ("Ascend310B1", "SM8550", False),
+    ],
+)
+def test_chips_with_one_hexagon_version_are_alike(context, bundle_for, built_for, found, fits):
+    bundle = bundles.unpacked(context, bundle_for("linux-aarch64", device=Device(soc=built_for)))
+    error = compatibility.mismatch(bundle, "board", DeviceInfo("aarch64", "2.36", soc=found))
+    assert (error is None) == fits
 
 
 @pytest.mark.parametrize(
@@ -97,7 +122,7 @@ def test_a_folder_that_links_to_itself_travels_once(tmp_path):
     (tmp_path / "data/loop").symlink_to(".")
     transfer = FileTransfer(tmp_path, "/mirror", "/b")
     assert transfer.translate(f"--in={tmp_path}/data") == f"--in=/mirror{tmp_path}/data"
-    assert transfer.files == {tmp_path / "data/a"}
+    assert transfer.files.keys() == {tmp_path / "data/a"}
 
 
 def test_executorch_passes_its_own_tests(cli, executorch_bundle):

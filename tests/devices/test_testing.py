@@ -1,3 +1,5 @@
+"""These tests cover `buildctl test`: verdicts, reports and the comparison of outputs."""
+
 import math
 import struct
 from xml.etree import ElementTree
@@ -77,6 +79,11 @@ def test_several_devices(context, bundle_for):
     assert [result.verdict for result in report.results] == ["failed", "skipped", "passed"]
     assert "illegal instruction" in report.results[0].reason and report.unavailable == ["local"]
     assert workflow.test(bundle, on=["local", "qemu:max"], context=context).status == 3
+
+
+def test_the_report_never_overwrites_the_bundle(cli, bundle_for):
+    bundle = bundle_for("linux-aarch64", tests=TESTS)
+    assert "would overwrite" in cli("test", bundle, "--junit", bundle, status=2).stderr
 
 
 def test_skipped_is_never_success(cli, bundle_for):

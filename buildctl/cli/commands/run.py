@@ -33,6 +33,11 @@ def command(
     env: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the program.")
     ] = None,
+    gdb: Annotated[bool, typer.Option("--gdb", help="Open gdb on the program.")] = False,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=PATH", help="For --gdb: the folder with one of the sources."),
+    ] = None,
     offline: options.Offline = False,
 ) -> None:
     """Run a bundle's program on a device.
@@ -50,6 +55,8 @@ def command(
         carry=carry or [],
         environment=options.pairs("--env", env),
         capture=False,
+        gdb=gdb,
+        sources=options.paths("--source", source),
         context=output.context(offline=offline),
     )
     # SIGPIPE only means that the reader, such as `head`, has seen enough.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -14,10 +15,15 @@ _PLUG_IN = (
 )
 _REMEDIES = {
     "unauthorized": "unlock it, and accept the question about USB debugging on its screen",
-    "no": "give your user access to its USB device: "
+    "no permissions": "give your user access to its USB device: "
     "join the group plugdev, or install Android's udev rules",
 }
-_LISTED = re.compile(r"^(\S+) +(\S+)(?:.* model:(\S+))?", re.MULTILINE)
+# A wireless device's serial may have spaces, so a line is split where its state is.
+_STATES = (
+    "device|offline|unauthorized|authorizing|connecting|detached|no permissions"
+    "|bootloader|recovery|rescue|sideload|host|unknown"
+)
+_LISTED = re.compile(rf"^(\S.*?)[ \t]+({_STATES})(?![\w:])(?:.* model:(\S+))?", re.MULTILINE)
 
 
 class _Listed(NamedTuple):
@@ -70,7 +76,7 @@ def _choose(serial: str) -> str:
     devices = _list_devices()
     choices = []
     for name, listed in devices.items():
-        choices.append(f"--on adb:{name}  {listed.model or listed.state}")
+        choices.append(f"--on {shlex.quote(f'adb:{name}')}  {listed.model or listed.state}")
     if not serial and len(devices) > 1:
         raise UsageError(
             f"adb sees {len(devices)} devices",
@@ -87,6 +93,6 @@ def _choose(serial: str) -> str:
     if state == "device":
         return serial
     remedy = _REMEDIES.get(state, "plug it in again, and wait until it has started")
-    if state == "no":
+    if state == "no permissions":
         raise MissingError(f"adb may not open {serial}", remedy=remedy)
     raise MissingError(f"adb:{serial} is {state}", remedy=remedy)

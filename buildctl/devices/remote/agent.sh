@@ -14,11 +14,13 @@ hold() {
         fi
     done
     echo
-    echo "session=$session"
+    echo "session=$(cd "$session" && pwd -P)"
     echo "arch=$(uname -m)"
+    echo "bits=$(bits)"
     echo "api=$(getprop ro.build.version.sdk)"
     echo "soc=$(getprop ro.soc.model || cat /sys/devices/soc0/machine)"
     echo "glibc=$(getconf GNU_LIBC_VERSION || /lib64/libc.so.6 || /lib/libc.so.6)"
+    echo "gdbserver=$(command -v gdbserver)"
     for tool in find setsid sha256sum tar; do
         command -v $tool >/dev/null || echo "lacks=$tool"
     done
@@ -30,6 +32,16 @@ hold() {
     # A job that was just stopped may still be writing its status.
     remove "$session" || remove "$session"
 } 2>/dev/null
+
+# Prints 32 if the system's programs are 32-bit. uname tells only of the kernel, which may be 64-bit.
+bits() {
+    if [ -n "$(getprop ro.product.cpu.abilist)" ]; then
+        [ -n "$(getprop ro.product.cpu.abilist64)" ] || echo 32
+    elif ! getconf LONG_BIT; then
+        # The fifth byte of an ELF file is its class, and 1 means 32-bit.
+        [ "$(od -An -j4 -N1 -tu1 /bin/sh)" -eq 1 ] && echo 32
+    fi
+}
 
 # Says whether a bundle is here, and as it was when it came.
 has() {
@@ -60,6 +72,7 @@ receive() {
 run() {
     exec 3<&0
     setsid sh -c 'echo $$ >"$0/group" && exec sh "$0/command"' "$session/$1" <&3 3<&- &
+    echo $! >"$session/$1/pid"
     wait $! 2>/dev/null
     echo $? >"$session/$1/status"
     stop "$1"
@@ -67,6 +80,19 @@ run() {
 
 status() {
     cat "$session/$1/status"
+}
+
+# Prints what the crash handler wrote, if the job had one.
+crash_report() {
+    cat "$session/$1/crash" 2>/dev/null
+    return 0
+}
+
+# Prints a job's process ID, and then Android's log of crashes.
+crash_log() {
+    cat "$session/$1/pid"
+    logcat -d -b crash -v raw 2>/dev/null
+    return 0
 }
 
 # Kills a job's processes. A job that has not yet told its group will find no command to run.

@@ -36,6 +36,7 @@ class AgentSession:
     folder: str
     """The session's own folder on the device."""
     info: DeviceInfo
+    has_gdbserver: bool
     connection: process.Process
 
     @property
@@ -100,7 +101,13 @@ def opened(transport: DeviceTransport) -> Iterator[AgentSession]:
                 f"{transport.name} has no `{greeting['lacks']}`",
                 remedy="install it there; busybox and toybox have it",
             )
-        yield AgentSession(transport, greeting["session"], _device_info(greeting), connection)
+        yield AgentSession(
+            transport=transport,
+            folder=greeting["session"],
+            info=_device_info(greeting),
+            has_gdbserver=bool(greeting["gdbserver"]),
+            connection=connection,
+        )
 
 
 def _read_greeting(stream: IO[bytes]) -> dict[str, str]:
@@ -134,4 +141,5 @@ def _device_info(greeting: dict[str, str]) -> DeviceInfo:
         glibc=glibc[1] if glibc else "",
         api=int(greeting["api"]) if greeting["api"].isdecimal() else 0,
         soc=greeting["soc"],
+        is_32_bit=greeting["bits"] == "32",
     )

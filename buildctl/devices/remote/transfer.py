@@ -8,12 +8,10 @@ work there as they are, and absolute ones with that folder in front.
 # ruff: noqa: PTH110, PTH112, PTH113
 import os
 import re
-import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from buildctl.core import files
 from buildctl.core.errors import UsageError
 from buildctl.devices.device import DEVICE_PREFIX
 
@@ -30,7 +28,8 @@ class FileTransfer:
         """The local folder that the program seems to run in."""
         self.mirror = mirror
         """The folder on the device that stands for this machine's root."""
-        self.files: set[Path] = set()
+        self.files: dict[Path, tuple[int, int]] = {}
+        """The files to send, each with its size and time."""
         self.folders = {folder}
         self._bundle_root = bundle_root
         self._writable_prefixes = {str(folder).rstrip("/") + "/"}
@@ -50,22 +49,17 @@ class FileTransfer:
         path = self._absolute(path)
         self.folders.add(path.parent)
         if path.is_file():
-            self.files.add(path)
+            self.files[path] = _stamp(path)
         elif path.is_dir():
             self._add_folder(path)
 
-    def bring_back(self, written: Path) -> list[Path]:
-        """Put the files of a copy of the mirror in their places, and return those without one."""
-        strays = []
-        for file in files.walk(written):
-            home = "/" / file.relative_to(written)
-            if str(home).startswith(tuple(self._writable_prefixes)) and not file.is_symlink():
-                with files.replacing(home.resolve()) as partial:
-                    shutil.copyfile(file, partial)
-                    partial.chmod(partial.stat().st_mode | (file.stat().st_mode & stat.S_IXUSR))
-            else:
-                strays.append(home)
-        return strays
+    def may_write(self, path: Path) -> bool:
+        """Tell whether a file that the program wrote at this path may come back."""
+        return str(path).startswith(tuple(self._writable_prefixes))
+
+    def has_changed(self, path: Path) -> bool:
+        """Tell whether one of the files was changed here since it was added."""
+        return not path.is_file() or _stamp(path) != self.files[path]
 
     def _add_folder(self, folder: Path) -> None:
         self.folders.add(folder)
@@ -79,7 +73,7 @@ class FileTransfer:
             if path.is_dir():
                 self.folders.add(path)
             else:
-                self.files.add(path)
+                self.files[path] = _stamp(path)
 
     def _translate_path(self, word: str) -> str:
         if word.startswith(f"{DEVICE_PREFIX}/"):
@@ -116,6 +110,11 @@ class FileTransfer:
 
     def _exists(self, word: str) -> bool:
         return os.path.exists(self.folder / word)
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
