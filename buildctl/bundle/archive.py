@@ -117,6 +117,13 @@ def verify(bundle: Path) -> Manifest:
 
 def unpack(bundle: Path, folder: Path) -> Manifest:
     """Unpack a bundle's top folder as `folder`, which must not exist, and check every file."""
+    manifest = unpack_unchecked(bundle, folder)
+    _compare(bundle, manifest, describe(folder))
+    return manifest
+
+
+def unpack_unchecked(bundle: Path, folder: Path) -> Manifest:
+    """Unpack a bundle as `unpack` does, but without comparing its files with the manifest."""
     manifest = read_manifest(bundle)
     size = _size_of_files(manifest)
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -126,7 +133,6 @@ def unpack(bundle: Path, folder: Path) -> Manifest:
             remedy=f"free some space in {folder.parent}",
         )
     archives.unpack_top(bundle, folder, max_bytes=size + _SPARE_BYTES)
-    _compare(bundle, manifest, describe(folder))
     return manifest
 
 

@@ -1,11 +1,16 @@
-"""Makes and reads the ECDSA P-256 keys that sign bundles."""
+"""Makes and reads the ECDSA P-256 keys that sign bundles, and reads those of cosign."""
 
+import base64
 import os
+import re
 from pathlib import Path
+from typing import Annotated
 
+import msgspec
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from buildctl.core import digests
@@ -18,6 +23,36 @@ PublicKey = ec.EllipticCurvePublicKey
 PASSWORD_VARIABLE = "BUILDCTL_KEY_PASSWORD"
 _MAX_KEY_BYTES = 1 << 16
 _MAKE_A_PAIR = "`buildctl keygen` makes a pair: NAME.key signs, NAME.pub checks"
+_COSIGN_PEM = re.compile(rb"-----BEGIN ENCRYPTED (?:SIGSTORE|COSIGN) PRIVATE KEY-----([^-]*)-----")
+
+
+class _ScryptCosts(msgspec.Struct):
+    """These are scrypt's costs. The limits are a few times the highest that cosign chooses."""
+
+    n: Annotated[int, msgspec.Meta(ge=2, le=1 << 19)] = msgspec.field(name="N")
+    r: Annotated[int, msgspec.Meta(ge=1, le=16)]
+    p: Annotated[int, msgspec.Meta(ge=1, le=16)]
+
+
+class _KeyDerivation(msgspec.Struct):
+    """This says how the password becomes the secret that opens a key."""
+
+    params: _ScryptCosts
+    salt: bytes
+
+
+class _Cipher(msgspec.Struct):
+    """This holds the nonce of NaCl's secretbox."""
+
+    nonce: bytes
+
+
+class _CosignKey(msgspec.Struct):
+    """This is the JSON inside the PEM file of a private key that cosign made."""
+
+    kdf: _KeyDerivation
+    cipher: _Cipher
+    ciphertext: bytes
 
 
 def generate() -> tuple[bytes, bytes]:
@@ -64,6 +99,9 @@ def fingerprint(key: PublicKey) -> str:
 
 
 def _load_private(content: bytes, path: Path | str) -> object:
+    cosign_pem = _COSIGN_PEM.search(content)
+    if cosign_pem:
+        return _load_cosign_key(base64.b64decode(cosign_pem[1]), path)
     is_encrypted = b"ENCRYPTED PRIVATE KEY" in content or b"4,ENCRYPTED" in content
     if not is_encrypted:
         return serialization.load_pem_private_key(content, None)
@@ -75,16 +113,33 @@ def _load_private(content: bytes, path: Path | str) -> object:
         raise _locked(path) from None
 
 
-def _locked(path: Path | str) -> MissingError:
-    if _password():
-        return MissingError(
-            f"{PASSWORD_VARIABLE} does not open {path}", remedy="check the password"
-        )
-    return MissingError(f"{path} is encrypted", remedy=f"put its password in {PASSWORD_VARIABLE}")
+def _load_cosign_key(content: bytes, path: Path | str) -> object:
+    """Open a key of cosign's, which is encrypted even if its password is empty."""
+    from nacl.exceptions import CryptoError
+    from nacl.secret import SecretBox
+
+    stored = msgspec.json.decode(content, type=_CosignKey)
+    costs = stored.kdf.params
+    variable = PASSWORD_VARIABLE
+    if not _password() and _password("COSIGN_PASSWORD"):
+        variable = "COSIGN_PASSWORD"
+    scrypt = Scrypt(stored.kdf.salt, SecretBox.KEY_SIZE, costs.n, costs.r, costs.p)
+    box = SecretBox(scrypt.derive(_password(variable)))
+    try:
+        der = box.decrypt(stored.ciphertext, stored.cipher.nonce)
+    except CryptoError:
+        raise _locked(path, variable) from None
+    return serialization.load_der_private_key(der, None)
 
 
-def _password() -> bytes:
-    return os.fsencode(os.environ.get(PASSWORD_VARIABLE, ""))
+def _locked(path: Path | str, variable: str = PASSWORD_VARIABLE) -> MissingError:
+    if _password(variable):
+        return MissingError(f"{variable} does not open {path}", remedy="check the password")
+    return MissingError(f"{path} is encrypted", remedy=f"put its password in {variable}")
+
+
+def _password(variable: str = PASSWORD_VARIABLE) -> bytes:
+    return os.fsencode(os.environ.get(variable, ""))
 
 
 def _read(path: Path | str) -> bytes:

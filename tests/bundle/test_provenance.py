@@ -1,3 +1,5 @@
+"""These tests check what provenance records, and that `verify` checks it."""
+
 import json
 
 import pytest

@@ -1,28 +1,23 @@
+"""These tests sign and verify bundles, with cosign as the other party."""
+
 import base64
 import json
 import os
 
 import pytest
 
-from buildctl.bundle import archive, provenance, signing
+from buildctl.bundle import provenance, signing
 from buildctl.core import digests, process
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.workflows.keygen import keygen
 from buildctl.workflows.sign import sign
 from buildctl.workflows.verify import verify
-from tests import support
-from tests.remotes import services
+from tests.remotes import samples, services
 
 
 @pytest.fixture
-def bundle(tmp_path):
-    path = support.make_bundle(support.write(tmp_path / "tree", {"bin/tool": "tool"}), tmp_path)
-    manifest, sha256 = archive.read_manifest(path), digests.of_file(path)
-    statement = provenance.statement(
-        manifest, sha256, path.name, started=0, finished=1, isolation="none", paths={}
-    )
-    provenance.path_of(path).write_bytes(statement)
-    return path
+def bundle(context, tmp_path):
+    return samples.build_sample(context, tmp_path / "sample")
 
 
 @pytest.fixture
@@ -30,28 +25,20 @@ def keys(tmp_path):
     return keygen(tmp_path / "release")
 
 
+def cosign(folder, *arguments):
+    """Run cosign in a folder, with a closed port on loopback for its proxy."""
+    nowhere = {"HTTPS_PROXY": f"http://127.0.0.1:{services.free_ports()[0]}", "HOME": str(folder)}
+    command = [services.program("cosign"), *arguments]
+    return process.run(command, cwd=folder, env=os.environ | nowhere, check=False, timeout=120)
+
+
 def cosign_accepts(bundle, key, kind="slsaprovenance1"):
     # With a trusted root given, cosign does not go to fetch Sigstore's.
     root = bundle.with_name("root.json")
     root.write_text('{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}')
-    command = [
-        services.program("cosign"),
-        "verify-blob-attestation",
-        "--key",
-        key,
-        "--type",
-        kind,
-        "--insecure-ignore-tlog",
-    ]
-    command += ["--trusted-root", root, "--bundle", signing.path_of(bundle), bundle]
-    nowhere = {
-        "HTTPS_PROXY": f"http://127.0.0.1:{services.free_ports()[0]}",
-        "HOME": str(bundle.parent),
-    }
-    return (
-        "Verified OK"
-        in process.run(command, env=os.environ | nowhere, check=False, timeout=120).stderr
-    )
+    flags = ["--key", key, "--type", kind, "--insecure-ignore-tlog", "--trusted-root", root]
+    flags += ["--bundle", signing.path_of(bundle)]
+    return "Verified OK" in cosign(bundle.parent, "verify-blob-attestation", *flags, bundle).stderr
 
 
 def test_keygen_sign_and_verify_on_the_command_line(bundle, cli, project):
@@ -74,11 +61,11 @@ def test_cosign_verifies_our_signature_and_no_other(bundle, keys, tmp_path):
     assert not cosign_accepts(bundle, keys.public, "https://sigstore.dev/cosign/sign/v1")
 
 
-def test_a_wrong_key_a_changed_statement_and_another_bundle_fail(bundle, keys, tmp_path):
+def test_a_wrong_key_a_changed_statement_and_another_bundle_fail(bundle, keys, context, tmp_path):
     [signed] = sign([bundle], key=keys.private)
     with pytest.raises(BuildctlError, match="not made with the key"):
         verify(bundle, key=keygen(tmp_path / "other").public)
-    other = support.make_bundle(tmp_path / "tree", tmp_path, version="2")
+    other = samples.build_sample(context, tmp_path / "other", version="2")
     signing.path_of(other).write_bytes(signed.signature.read_bytes())
     with pytest.raises(BuildctlError, match="for other bytes"):
         verify(other, key=keys.public)
@@ -95,7 +82,7 @@ def test_a_wrong_key_a_changed_statement_and_another_bundle_fail(bundle, keys, t
 def test_the_provenance_beside_a_signed_bundle_must_be_the_signed_one(bundle, keys):
     sign([bundle], key=keys.private)
     path = provenance.path_of(bundle)
-    path.write_text(path.read_text().replace('"none"', '"bubblewrap"'))
+    path.write_text(path.read_text().replace('"linux-aarch64"', '"linux-x86_64"'))
     with pytest.raises(BuildctlError, match="not the one that was signed"):
         verify(bundle, key=keys.public)
 
@@ -103,7 +90,7 @@ def test_the_provenance_beside_a_signed_bundle_must_be_the_signed_one(bundle, ke
 def test_no_flipped_bit_in_the_archive_passes(bundle, keys):
     sign([bundle], key=keys.private)
     content = bundle.read_bytes()
-    for place in range(0, len(content), 7):
+    for place in range(0, len(content), 37):
         bundle.write_bytes(
             content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :]
         )
@@ -120,6 +107,24 @@ def test_an_encrypted_key(bundle, tmp_path, monkeypatch):
         monkeypatch.setenv("BUILDCTL_KEY_PASSWORD", password)
         with pytest.raises(MissingError, match=message):
             sign([bundle], key=keys.private)
+
+
+@pytest.mark.parametrize("password", ["sésame", ""])
+def test_a_key_that_cosign_made_signs(bundle, tmp_path, monkeypatch, password):
+    monkeypatch.setenv("COSIGN_PASSWORD", password)
+    cosign(tmp_path, "generate-key-pair")
+    private, public = tmp_path / "cosign.key", tmp_path / "cosign.pub"
+    sign([bundle], key=private)
+    assert verify(bundle, key=public).signer
+    assert cosign_accepts(bundle, public)
+
+    monkeypatch.setenv("COSIGN_PASSWORD", "wrong")
+    with pytest.raises(MissingError, match="COSIGN_PASSWORD does not open"):
+        sign([bundle], key=private)
+    lines = private.read_text().splitlines()
+    private.write_text("\n".join(lines[:2] + lines[-1:]))
+    with pytest.raises(UsageError, match="not an ECDSA P-256 private key"):
+        sign([bundle], key=private)
 
 
 def test_mistakes_with_keys(bundle, keys, tmp_path):

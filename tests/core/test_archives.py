@@ -1,4 +1,4 @@
-"""Archives from others write nothing outside their folder."""
+"""These tests check that archives from others write nothing outside their folder."""
 
 import io
 import tarfile

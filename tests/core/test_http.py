@@ -1,6 +1,5 @@
-"""Servers that cut off, stall, throttle or want a password."""
+"""These tests download from servers that cut off, stall, throttle or want a password."""
 
-import base64
 import os
 import threading
 from http.server import BaseHTTPRequestHandler
@@ -19,18 +18,14 @@ from tests import support
 
 
 def server(content, behaviours):
-    """Answers each request in the next way; the last one stays."""
+    """Serve the content, answering each request in the next way. The last way stays."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             behaviour = behaviours.pop(0) if behaviours[1:] else behaviours[0]
             if behaviour == "password":
-                behaviour = (
-                    "whole"
-                    if self.headers["Authorization"]
-                    == f"Basic {base64.b64encode(b'me:right').decode()}"
-                    else 401
-                )
+                is_known = self.headers["Authorization"] == http.basic_authorization("me", "right")
+                behaviour = "whole" if is_known else 401
             self.send_response(behaviour if isinstance(behaviour, int) else 200)
             self.send_header("Content-Length", len(content))
             self.send_header("Retry-After", "0")
