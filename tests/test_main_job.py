@@ -54,7 +54,7 @@ def test_the_bundle_records_its_inputs_and_carries_licences(executorch_bundle, c
 def test_from_an_installed_wheel_in_other_surroundings_the_bytes_are_the_same(
     executorch_bundle, tmp_path
 ):
-    """Another store with a toolchain of its own, and another folder, umask, time zone, locale, job count and flags."""
+    """The store, toolchain, folder, umask, time zone, locale, job count and flags all differ."""
     pip = [
         sys.executable,
         "-m",
@@ -100,7 +100,10 @@ def test_a_project_with_debug_information_has_the_same_bytes_anywhere(tmp_path, 
             install(TARGETS hello greet still)
         """,
         "src/empty.S": '.text\nnop\n.section .note.GNU-stack,"",%progbits\n',
-        "src/greet.cpp": '#include <iostream>\nextern "C" void greet() { std::cout << __FILE__ " " __DATE__ "\\n"; }\n',
+        "src/greet.cpp": """
+            #include <iostream>
+            extern "C" void greet() { std::cout << __FILE__ " " __DATE__ << std::endl; }
+        """,
         "src/main.c": "void greet(void);\nint main(void) { greet(); }\n",
     }
     near = Cli(write(tmp_path / "a", files), support.new_store(tmp_path / "s"))
@@ -137,7 +140,11 @@ def test_a_newer_libstdcxx_comes_along_unasked(cli, project):
     cmake = (
         HELLO["src/CMakeLists.txt"].replace("hello C", "hello CXX").replace("main.c", "main.cpp")
     )
-    program = '#include <filesystem>\n#include <iostream>\nint main() { std::cout << std::filesystem::exists("/"); }'
+    program = """
+        #include <filesystem>
+        #include <iostream>
+        int main() { std::cout << std::filesystem::exists("/"); }
+    """
     write(project, HELLO | {"src/CMakeLists.txt": cmake, "src/main.cpp": program})
     bundle = cli.build(".", "--arch", "aarch64")["path"]
     listed = archive.read_manifest(bundle).files
@@ -172,7 +179,15 @@ def test_mistakes_get_their_status_and_leave_a_working_store(cli, project, tmp_p
     assert "which is a file" in cli("build", ".", "--out", "recipe.yaml", status=2).stderr
     content = os.urandom(16)
     with support.serving(write(tmp_path / "served", {"a.tar.gz": content})) as address:
-        remote = f"schema: 1\nname: far\nversion: 1\nsources:\n  a:\n    url: {address}/a.tar.gz\n    sha256: {'0' * 64}\n"
+        remote = f"""
+            schema: 1
+            name: far
+            version: 1
+            sources:
+              a:
+                url: {address}/a.tar.gz
+                sha256: {"0" * 64}
+        """
         write(project, {"far.yaml": remote})
         said = cli("build", "far.yaml", "--arch", "aarch64", status=1).stderr
         assert "far.yaml:7" in said and digests.of_bytes(content) in said

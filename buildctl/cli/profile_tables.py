@@ -1,114 +1,149 @@
-"""Profiles as tables in the terminal."""
+"""Profiles in the terminal: first the findings of each, and then its operators."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+import textwrap
+from collections.abc import Collection, Iterator, Sequence
 
-from buildctl.profiling import comparison
-from buildctl.profiling.comparison import Section, amount
-from buildctl.profiling.results import Event, Profile
+from buildctl.profiling import findings
+from buildctl.profiling.reports import layout, summary
+from buildctl.profiling.reports.layout import ReportSection
+from buildctl.profiling.results import INSTRUCTIONS, Event, ModelProfile
+from buildctl.profiling.wording import amount, counted, figure, printable, spread
 
-_HEADER = ("", "", "median", "spread", "share", "first run", "KleidiAI")
+_Line = list[str] | str
+"""A line of a table is a list of cells, or text that spans the columns."""
 
 
-def print_profiles(profiles: Sequence[Profile], top: int) -> None:
-    sections = comparison.sections(profiles)
+def print_profiles(profiles: Sequence[ModelProfile], top: int) -> None:
+    """Print the report, with the `top` costliest operators of each model."""
+    sections = layout.sections(profiles)
+    several_bundles = len({profile.bundle for profile in profiles}) > 1
     for section in sections:
-        print(_plain(_title(section)))
-        _print(list(_lines(section, top)), right=range(2, 6))
+        for profile in section.profiles:
+            bundle = f", with {profile.bundle}" if several_bundles else ""
+            print(printable(summary.title(profile) + bundle))
+            _print_findings(profile)
+        _print_table(list(_operator_lines(section, top)), right_aligned=range(2, 6))
     if len(sections) > 1:
         _print_overview(profiles)
-    if any(profile.emulated for profile in profiles):
-        print(comparison.EMULATED)
+    for note in summary.caveats(profiles):
+        _print_wrapped("", note)
 
 
-def _title(section: Section) -> str:
-    devices = {profile.where for profile in section.profiles}
-    counts = {
-        (len(run.samples), len(run.warmup)) for profile in section.profiles if (run := profile.run)
-    }
-    title = (
-        f"{section.title} on {min(devices)}"
-        if len(devices) == 1 and all(devices)
-        else section.title
-    )
-    if len(counts) != 1:
-        return title
-    runs, warmup = min(counts)
-    return f"{title}: {runs:,} run{'s' * (runs > 1)}" + f" after {warmup:,} to warm up" * bool(
-        warmup
-    )
+def _print_findings(profile: ModelProfile) -> None:
+    for answer in summary.answers(profile):
+        head = f"  {answer.topic:10}"
+        _print_wrapped(head, answer.text)
+        for detail in answer.details:
+            _print_wrapped(" " * len(head), detail)
+    print()
+    # With one operator, the table by type would only repeat the next one.
+    if not profile.findings or len(profile.operators) < 2:
+        return
+    lines: list[_Line] = [["  by type", "count", "total", "share"]]
+    for group in profile.findings.operator_types[: summary.MAX_TYPES]:
+        total = figure(group.total, group.unit)
+        lines.append([f"  {group.name}", str(group.count), total, f"{group.share:.1%}"])
+    _print_table(lines, right_aligned=range(1, 4))
 
 
-def _lines(section: Section, top: int) -> Iterator[list[str]]:
+def _operator_lines(section: ReportSection, top: int) -> Iterator[_Line]:
     labels = section.labels if len(section.labels) > 1 else [""]
-    yield list(_HEADER)
+    runs = [profile.run for profile in section.profiles if profile.run]
+    cost = "median"
+    if any(run.unit == INSTRUCTIONS for run in runs):
+        cost = INSTRUCTIONS
+    yield [_runs_made(runs), "", cost, "spread", "share", "first run", "KleidiAI"]
     for column, profile in enumerate(section.profiles):
         if profile.run:
-            speedup = section.speedup(column)
-            yield _line(
-                "whole run" + (f" ({speedup:.2f}× the speed)" if speedup else ""),
-                labels[column],
-                profile.run,
-            )
+            ratio = section.ratio(column)
+            name = f"whole run ({ratio})" if ratio else "whole run"
+            yield _event_line(name, labels[column], profile.run)
     for column, profile in enumerate(section.profiles):
         if profile.load:
-            yield _line("loading", labels[column], profile.load)
+            yield _event_line("loading", labels[column], profile.load)
     for rows in section.tables.values():
-        yield []
-        for cell in (cell for row in rows[:top] for cell in row.cells):
-            event = cell.event
-            yield _line(
-                event.name + f" @{event.instruction}" * bool(event.instruction),
-                labels[cell.column],
-                event,
-            )
+        yield ""
+        for row in rows[:top]:
+            for cell in row.cells:
+                yield _event_line(findings.label(cell.event), labels[cell.column], cell.event)
+            event = row.cells[-1].event
+            if event.module or event.shapes:
+                yield "    " + f"{event.module}  {event.shapes}".strip()
         if len(rows) > top:
-            yield [f"and {len(rows) - top:,} more; --top shows them"]
+            yield f"and {len(rows) - top:,} more; --top shows them"
 
 
-def _line(name: str, label: str, event: Event) -> list[str]:
-    return [
-        name,
-        label,
-        amount(event.median, event.unit),
-        comparison.spread(event),
-        "" if event.share is None else f"{event.share:.1%}",
-        amount(event.warmup[0], event.unit) if event.warmup else "",
-        "yes" if event.kleidiai else "no" if event.kind == "operator" and event.starts else "",
-    ]
+def _runs_made(runs: list[Event]) -> str:
+    """Say how many runs there were, if that is the same for all."""
+    counts = {(len(run.samples), len(run.warmup)) for run in runs}
+    if len(counts) != 1:
+        return ""
+    samples, warmup = counts.pop()
+    if warmup:
+        return f"{counted(samples, 'run')} after {warmup:,} to warm up"
+    return counted(samples, "run")
 
 
-def _print_overview(profiles: Sequence[Profile]) -> None:
-    def cell(profile: Profile | None) -> str:
-        if not (profile and profile.run):
-            return ""
-        return amount(profile.run.median, profile.run.unit) + (
-            " *" if profile.kleidiai_share else "  "
-        )
-
-    targets = comparison.targets(profiles)
-    models = dict.fromkeys(profile.model for profile in profiles)
-    lines = [[model, *(cell(found.get(model)) for found in targets.values())] for model in models]
-    heading = "whole run" + " (* with KleidiAI)" * any(
-        profile.kleidiai_share for profile in profiles
-    )
-    _print([[heading, *targets], *lines], right=range(1, len(targets) + 1))
+def _event_line(name: str, label: str, event: Event) -> list[str]:
+    share = first_run = kleidiai = ""
+    if event.share is not None:
+        share = f"{event.share:.1%}"
+    if event.warmup:
+        first_run = figure(event.warmup[0], event.unit)
+    if event.kind == "operator" and event.starts:
+        kleidiai = "yes" if event.kleidiai else "no"
+    median = figure(event.median, event.unit)
+    return [name, label, median, spread(event), share, first_run, kleidiai]
 
 
-def _print(lines: list[list[str]], right: range) -> None:
-    """The first line is the header. Columns that have nothing under it are left out."""
-    count = len(lines[0])
-    lines = [[*map(_plain, line), *[""] * (count - len(line))] for line in lines]
-    columns = [column for column in range(count) if any(line[column] for line in lines[1:])]
-    widths = {column: max(len(line[column]) for line in lines) for column in columns}
+def _print_overview(profiles: Sequence[ModelProfile]) -> None:
+    heading = "whole run"
+    if any(profile.kleidiai_share for profile in profiles):
+        heading += " (* with KleidiAI)"
+    targets = layout.targets(profiles)
+    lines: list[_Line] = [[heading, *targets]]
+    for model in dict.fromkeys(profile.model for profile in profiles):
+        cells = [_overview_cell(by_model.get(model)) for by_model in targets.values()]
+        lines.append([model, *cells])
+    _print_table(lines, right_aligned=range(1, len(targets) + 1))
+
+
+def _overview_cell(profile: ModelProfile | None) -> str:
+    if not (profile and profile.run):
+        return ""
+    mark = "*" if profile.kleidiai_share else " "
+    return f"{amount(profile.run.median, profile.run.unit)} {mark}"
+
+
+def _print_table(lines: list[_Line], right_aligned: Collection[int]) -> None:
+    """Print lines under the first, which is the header. An empty column is left out."""
+    header, *rows = [list(map(printable, line)) for line in lines if isinstance(line, list)]
+    widths = {}
+    for column, heading in enumerate(header):
+        widest = max((len(row[column]) for row in rows), default=0)
+        if widest:
+            widths[column] = max(widest, len(heading))
     for line in lines:
-        cells = (
-            f"{line[column]:{'>' if column in right else '<'}{width}}"
-            for column, width in widths.items()
-        )
+        if isinstance(line, str):
+            print(printable(line))
+            continue
+        cells = []
+        for column, width in widths.items():
+            align = str.rjust if column in right_aligned else str.ljust
+            cells.append(align(printable(line[column]), width))
         print("  ".join(cells).rstrip())
     print()
 
 
-def _plain(text: str) -> str:
-    """A name comes from a file, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+def _print_wrapped(head: str, text: str) -> None:
+    """Print text after a head. Only a terminal has a width to wrap at."""
+    width = shutil.get_terminal_size(fallback=(10_000, 0)).columns
+    wrapped = textwrap.fill(
+        printable(text),
+        max(width, 40),
+        initial_indent=head,
+        subsequent_indent=" " * len(head),
+        break_on_hyphens=False,
+    )
+    print(wrapped)

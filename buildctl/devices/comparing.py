@@ -1,64 +1,29 @@
-"""Whether a file of raw values is close enough to the right one."""
+"""Whether a file that a recipe's test wrote is close enough to the right one."""
 
-import math
-import struct
-from collections.abc import Iterator
 from pathlib import Path
 
+from buildctl.core import accuracy, tensors
+from buildctl.core.accuracy import Tolerance
+from buildctl.core.tensors import Tensor
 from buildctl.recipe.device import Output
-
-_CODES = {
-    "bytes": "B", "float64": "d", "float32": "f", "float16": "e", "bfloat16": "H",
-    "int64": "q", "int32": "i", "int16": "h", "int8": "b", "uint8": "B",
-}  # fmt: skip
-_CHUNK = 1 << 20
 
 
 def difference(found: Path, expected: Path, rule: Output) -> str:
-    """What is wrong with the file, or nothing."""
-    size, wanted, width = (
-        found.stat().st_size,
-        expected.stat().st_size,
-        struct.calcsize(f"<{_CODES[rule.dtype]}"),
-    )
-    if size != wanted:
-        return f"has {size:,} bytes, not {wanted:,}"
-    if size % width:
-        return f"has {size:,} bytes, which is no whole number of {rule.dtype} values"
-    count, worst, example = 0, 0.0, ""
-    for index, value, right in _unequal(found, expected, rule.dtype, width):
-        if math.isnan(value) and math.isnan(right):
-            continue
-        error = abs(value - right) if math.isfinite(value) and math.isfinite(right) else math.inf
-        if error == math.inf or error > rule.atol + rule.rtol * abs(right):
-            count += 1
-            if error > worst:
-                worst, example = error, f"[{index}] is {value:.9g}, not {right:.9g}"
-    if not count:
-        return ""
-    tolerance = (
-        f" by more than atol {rule.atol:g}, rtol {rule.rtol:g}" if rule.atol or rule.rtol else ""
-    )
-    return f"differs in {count:,} of {size // width:,} values{tolerance}; at worst, {example}"
+    """Return what is wrong with the file, or empty text if it is right."""
+    has_minimum = rule.min_cosine is not None or rule.min_snr is not None
+    atol: float | None = rule.atol
+    if has_minimum and not (rule.atol or rule.rtol):
+        atol = None
+    tolerance = Tolerance(atol, rule.rtol, rule.min_cosine, rule.min_snr)
+    measured = accuracy.compare(*_read_both(found, expected, rule.dtype), tolerance)
+    if measured.failure and measured.max_error:
+        return f"{measured.failure} ({measured})"
+    return measured.failure
 
 
-def _unequal(
-    found: Path, expected: Path, dtype: str, width: int
-) -> Iterator[tuple[int, float, float]]:
-    with found.open("rb") as ours, expected.open("rb") as theirs:
-        start = 0
-        while chunk := ours.read(_CHUNK):
-            if chunk != (right := theirs.read(_CHUNK)):
-                pairs = zip(_values(chunk, dtype, width), _values(right, dtype, width), strict=True)
-                yield from ((index, a, b) for index, (a, b) in enumerate(pairs, start) if a != b)
-            start += len(chunk) // width
-
-
-def _values(chunk: bytes, dtype: str, width: int) -> tuple[float, ...]:
-    count = len(chunk) // width
-    values = struct.unpack(f"<{count}{_CODES[dtype]}", chunk)
-    if dtype == "bfloat16":  # The upper half of a float32.
-        return struct.unpack(
-            f"<{count}f", struct.pack(f"<{count}I", *(value << 16 for value in values))
-        )
-    return values
+def _read_both(found: Path, expected: Path, dtype: str) -> tuple[Tensor, Tensor]:
+    """Read the files. With no type named, a raw one has the type of a .npy one, or is bytes."""
+    if dtype != "bytes":
+        return tensors.read(found, dtype), tensors.read(expected, dtype)
+    right = tensors.read(expected, tensors.read(found).dtype)
+    return tensors.read(found, right.dtype), right

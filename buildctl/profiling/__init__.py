@@ -1,1 +1,1 @@
-"""Reading and presenting the timings of a runtime."""
+"""Measuring what a model costs with a runtime, judging the result, and presenting it."""

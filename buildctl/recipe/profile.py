@@ -22,7 +22,7 @@ class Profile(Record, frozen=True):
     run: Annotated[
         list[str],
         doc("A program in the bundle, and its arguments; profiling.md lists their look-ups."),
-    ]
+    ] = []
     backends: Annotated[
         list[str], doc("The runner's ExecuTorch backends. A model that needs another is refused.")
     ] = []

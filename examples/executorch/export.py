@@ -1,4 +1,4 @@
-"""Export fully connected, convolution and batch matmul models for XNNPACK, in the precisions that KleidiAI serves."""
+"""Export single layers for XNNPACK, in each of the precisions that KleidiAI serves."""
 
 import argparse
 import warnings
@@ -17,31 +17,40 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 
 class BatchMatmul(torch.nn.Module):
+    """A product of two batches of matrices."""
+
     def forward(self, left, right):
         return torch.bmm(left, right)
 
 
 def fully_connected():
+    """Return a linear layer and its inputs."""
     return torch.nn.Sequential(torch.nn.Linear(256, 256)), (torch.randn(16, 256),)
 
 
 def convolution(size):
+    """Return a function that makes a convolution with this kernel size, and its inputs."""
     return lambda: (torch.nn.Conv2d(16, 32, size, padding=size // 2), (torch.randn(1, 16, 16, 16),))
 
 
 def batch_matmul():
+    """Return a batch matmul and its inputs."""
     return BatchMatmul(), (torch.randn(4, 64, 64), torch.randn(4, 64, 64))
 
 
 def f32(model, inputs):
+    """Leave a model in float32."""
     return model, inputs
 
 
 def f16(model, inputs):
+    """Convert a model and its inputs to float16."""
     return model.half(), tuple(tensor.half() for tensor in inputs)
 
 
 def per_channel(**settings):
+    """Return a function that quantizes a model by channel, calibrated on its inputs."""
+
     def quantize(model, inputs):
         quantizer = XNNPACKQuantizer().set_global(
             get_symmetric_quantization_config(is_per_channel=True, **settings)
@@ -54,6 +63,7 @@ def per_channel(**settings):
 
 
 def per_block(model, inputs):
+    """Quantize a model to int4 weights in blocks of 32, with dynamic int8 activations."""
     quantize_(
         model,
         Int8DynamicActivationIntxWeightConfig(
@@ -80,6 +90,7 @@ MODELS = {
 
 
 def export(name):
+    """Return the content of a model's .pte file."""
     torch.manual_seed(0)
     make, convert = MODELS[name]
     model, inputs = make()
@@ -91,6 +102,7 @@ def export(name):
 
 
 def main():
+    """Export the models that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(MODELS)}"
@@ -99,8 +111,9 @@ def main():
         "--out", type=Path, default=Path("models"), help="the folder to write to (default: models)"
     )
     arguments = parser.parse_args()
-    for name in set(arguments.names) - set(MODELS):
-        parser.error(f"no model is called {name}; choose from {', '.join(MODELS)}")
+    unknown = set(arguments.names) - set(MODELS)
+    if unknown:
+        parser.error(f"no model is called {min(unknown)}; choose from {', '.join(MODELS)}")
     warnings.simplefilter("ignore", FutureWarning)  # torch warns about its own code
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or MODELS:

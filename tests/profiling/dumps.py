@@ -10,10 +10,11 @@ def event(name, start, end, instruction=0, delegated=False):
 
 
 def run(*lengths, name="op", delegated=False):
-    """A run in which operators of one name, at successive instructions, take so many µs. It has 1 µs of overhead."""
+    """Return a run whose operators take so many µs each. It has 1 µs of overhead."""
     events, now = [], 1000
     for instruction, length in enumerate(lengths):
-        events.append(event(name, now, now := now + 1000 * length, instruction, delegated))
+        events.append(event(name, now, now + 1000 * length, instruction, delegated))
+        now += 1000 * length
     return [*events, event(RUN, 0, now)]
 
 
@@ -40,18 +41,17 @@ def dump(*blocks, version=0):
             write(start + 4 * index, item)
 
     def write_block(field, events):
-        point(field, start := table(block_layout, "I", 0))
+        start = table(block_layout, "I", 0)
+        point(field, start)
         vector(start + 4, events, write_event)
 
     def write_event(field, item):
         name, start, end, instruction, delegated = item
-        point(field, outer := table(event_layout, "I", 0))
-        point(
-            outer + 4,
-            inner := table(
-                delegate_layout if delegated else plain_layout, "IiQQ", 0, instruction, start, end
-            ),
-        )
+        outer = table(event_layout, "I", 0)
+        point(field, outer)
+        layout = delegate_layout if delegated else plain_layout
+        inner = table(layout, "IiQQ", 0, instruction, start, end)
+        point(outer + 4, inner)
         text = name if isinstance(name, bytes) else name.encode()
         point(inner + 4, put(f"I{len(text) + 4 - len(text) % 4}s", len(text), text))
 
@@ -60,7 +60,8 @@ def dump(*blocks, version=0):
         vtable(4, 0, 8, 0, 0, 0, 12, 20),
         vtable(0, 0, 8, 0, 4, 0, 12, 20),
     )
-    point(4, root := table(root_layout, "II", version, 0))
+    root = table(root_layout, "II", version, 0)
+    point(4, root)
     vector(root + 8, blocks, write_block)
     struct.pack_into("<I", out, 0, len(out) - 4)
     return bytes(out)

@@ -1,13 +1,19 @@
+"""The ETDump reader, on real, made-up and damaged dumps."""
+
 import random
 import struct
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from buildctl.core.errors import BuildctlError
-from buildctl.profiling import etdump, executorch, exports, page
-from buildctl.profiling.results import Profile
+from buildctl.profiling import findings
+from buildctl.profiling.executorch import etdump
+from buildctl.profiling.executorch.events import from_blocks
+from buildctl.profiling.reports import exports, page
+from buildctl.profiling.results import ModelProfile
 from tests import support
 from tests.profiling.dumps import dump, event, run
 
@@ -99,12 +105,13 @@ def test_a_damaged_dump_is_read_or_refused(sample, rounds):
             position = chance.randrange(len(content) - len(patch))
             content[position : position + len(patch)] = patch
         try:
-            events = executorch.events(etdump.parse(bytes(content), "x"), 1, "x")
+            events = from_blocks(etdump.parse(bytes(content), "x"), 1, "x")
         except BuildctlError:
             continue
-        profiles.append(Profile(model=str(len(profiles)), device="", events=events))
+        profile = ModelProfile(model=str(len(profiles)), device="", events=events)
+        profiles.append(replace(profile, findings=findings.find(profile)))
     assert 0 < len(profiles) < rounds
-    for render in (page.as_html, exports.as_csv, exports.as_trace):
+    for render in (page.as_html, exports.as_csv, exports.as_trace, exports.as_markdown):
         assert render(profiles[:300])
 
 

@@ -2,13 +2,15 @@
 
 import csv
 import json
+import re
 from html.parser import HTMLParser
 from itertools import combinations
 
 import pytest
 
-from buildctl.profiling import comparison
-from buildctl.profiling.results import Profile, summarize
+from buildctl.profiling.reports import layout
+from buildctl.profiling.results import ModelProfile, summarize
+from buildctl.profiling.wording import amount
 from tests import support
 from tests.profiling.dumps import dump, run
 
@@ -62,9 +64,10 @@ def test_dumps_are_compared_operator_by_operator(cli, project):
 def test_names_stay_text_everywhere(cli, project):
     name = '=1+1<script>alert(1)</script><img src=x onerror="y">\x1b[2J{{ 7 * 7 }}'
     (project / "<object>.etdump").write_bytes(dump(run(5, name=name, delegated=True)))
-    files = "--html", "r.html", "--csv", "r.csv", "--trace", "r.json"
+    files = "--html", "r.html", "--csv", "r.csv", "--trace", "r.json", "--markdown", "r.md"
     printed = cli("profile", "--etdump", "<object>.etdump", "--etdump", QNN, *files).stdout
     assert "\x1b" not in printed and "<script>" in printed
+    assert not re.search(r"(?<!\\)[<\[]|\x1b", (project / "r.md").read_text())
     page = Page(project / "r.html")
     assert name in page.text and "<object>.etdump" in page.text
     assert not page.tags & {"script", "img", "object", "link"} and not page.attributes & {
@@ -115,16 +118,36 @@ def test_a_long_table_keeps_the_slowest_operators(cli, project):
     assert "and 598 more" in printed and "100 more" in Page(project / "r.html").text
 
 
-@pytest.mark.parametrize(("emulated", "speedup"), [(False, 4), (True, None)])
-def test_only_real_devices_get_a_ratio(emulated, speedup):
-    profiles = [
-        Profile(
-            model="m", device=device, emulated=emulated, events=[summarize("all", "run", [time])]
-        )
-        for device, time in (("a", 8), ("b", 2))
+@pytest.mark.parametrize(
+    ("emulated", "unit", "ratio"),
+    [(False, "us", "4.00× the speed"), (True, "us", ""), (True, "instructions", "0.25× the count")],
+)
+def test_emulated_times_get_no_ratio(emulated, unit, ratio):
+    profiles = []
+    for device, cost in (("a", 8), ("b", 2)):
+        events = [summarize("all", "run", [cost], unit=unit)]
+        profiles.append(ModelProfile(model="m", device=device, emulated=emulated, events=events))
+    (section,) = layout.sections(profiles)
+    assert section.ratio(1) == ratio
+
+
+def test_large_numbers_get_readable_units():
+    assert amount(53_141, "instructions") == "53,141 instructions"
+    assert amount(1_824_000_000, "instructions") == "1.82 G instructions"
+    assert [amount(value, "us") for value in (2.5, 250e3, 4.17e6)] == [
+        "2.50 µs",
+        "250 ms",
+        "4.17 s",
     ]
-    (section,) = comparison.sections(profiles)
-    assert section.speedup(1) == speedup
+
+
+@pytest.mark.parametrize("option", ["--html", "--csv", "--trace", "--markdown"])
+def test_an_output_never_overwrites_an_input(cli, project, option):
+    (project / "mine.etdump").write_bytes(N1.read_bytes())
+    (project / "alias").symlink_to("mine.etdump")
+    said = cli("profile", "--etdump", "mine.etdump", option, "alias", status=2).stderr
+    assert f"{option} alias would overwrite the input mine.etdump" in said
+    assert (project / "mine.etdump").read_bytes() == N1.read_bytes()
 
 
 def test_bad_dumps_are_explained(cli, project):

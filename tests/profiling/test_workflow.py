@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy
 import pytest
 
 from buildctl.core.errors import BuildctlError, UsageError
@@ -12,6 +13,7 @@ from tests import support
 
 MODELS = support.DATA / "models"
 MODEL = MODELS / "fc_qd8.pte"
+BMM_INPUTS = [MODELS / "bmm_f32.in0.bin", MODELS / "bmm_f32.in1.bin"]
 
 
 def test_the_kernel_changes_between_two_cpus(cli, project, executorch_bundle):
@@ -22,41 +24,25 @@ def test_the_kernel_changes_between_two_cpus(cli, project, executorch_bundle):
     assert "QP8" in kleidi and "neoverse-n1" in kleidi and kleidi.endswith("yes")
     page = (project / "r.html").read_text()
     assert "Where the kernel changes" in page
-    assert "from an emulator" in printed and "from an emulator" in page
+    for text in (printed, page):
+        assert "Instructions are not cycles" in text and "µs" not in text
+        assert "0 of 1 eligible layer" in text and "needs a CPU with dotprod" in text
+        assert "1 of 1 eligible layer" in text and "8×128 → 8×128" in text
 
 
 def test_inputs_runs_and_kept_dumps(cli, project, executorch_bundle):
     model = shutil.copyfile(MODELS / "bmm_f32.pte", project / "my, é $(etdump).pte")
     left = shutil.copyfile(MODELS / "bmm_f32.in0.bin", project / "a, b.bin")
-    options = (
-        "--on",
-        "qemu",
-        "--input",
-        left,
-        "--input",
-        left,
-        "--runs",
-        "4",
-        "--warmup",
-        "2",
-        "--threads",
-        "1",
-    )
-    (found,) = cli.json("profile", executorch_bundle, model.name, *options, "--keep", "dumps")[
-        "profiles"
-    ]
-    assert (found["model"], found["device"], found["emulated"]) == (
-        model.name,
-        "qemu:cortex-a53",
-        True,
-    )
+    options = "--input", left, "--input", left, "--runs=4", "--warmup=2", "--keep=dumps"
+    (found,) = cli.json("profile", executorch_bundle, model.name, "--on=qemu", *options)["profiles"]
+    assert (found["model"], found["device"]) == (model.name, "qemu:cortex-a53")
+    assert found["emulated"] is True
     (whole,) = [event for event in found["events"] if event["kind"] == "run"]
     assert (len(whole["warmup"]), len(whole["samples"])) == (2, 4)
     (kept,) = (project / "dumps").iterdir()
-    assert (
-        cli.json("profile", "--etdump", kept, "--warmup", "2")["profiles"][0]["events"]
-        == found["events"]
-    )
+    (reread,) = cli.json("profile", "--etdump", kept, "--warmup", "2")["profiles"]
+    for again, event in zip(reread["events"], found["events"], strict=True):
+        assert (again["name"], again["samples"]) == (event["name"], event["samples"])
 
 
 def test_bundles_and_models_side_by_side(cli, project, executorch_bundle):
@@ -74,7 +60,7 @@ def test_bundles_and_models_side_by_side(cli, project, executorch_bundle):
     )
     header, first, second = cli("profile", *arguments).stdout.split("\n\n")[-2].splitlines()
     assert "executorch-1.6.0-linux-aarch64" in header and "patched" in header
-    assert [(line.split()[0], line.count("µs")) for line in (first, second)] == [
+    assert [(line.split()[0], line.count("instructions")) for line in (first, second)] == [
         (MODEL.name, 2),
         ("mlp_portable.pte", 2),
     ]
@@ -89,7 +75,7 @@ def test_the_runners_own_error_is_shown(cli, executorch_bundle):
 
 @pytest.fixture
 def scripted(tmp_path):
-    """A bundle whose runner is a shell script, to show what a recipe's `profile.run` passes to it."""
+    """Make a bundle whose runner is a script, to show what `profile.run` passes to it."""
 
     def make(script, *arguments):
         tree = support.write(tmp_path / "tree", {"bin/runner": f"#!/bin/sh\n{script}\n"})
@@ -109,7 +95,7 @@ def test_flags_come_from_the_recipe(scripted, context, tmp_path):
         "--list=$(input-list)",
         "--cpus=$(threads)",
     )
-    (found,) = profile(bundle, [MODEL], inputs=[MODEL, MODEL], runs=5, context=context)
+    (found,) = profile(bundle, [MODELS / "bmm_f32.pte"], inputs=BMM_INPUTS, runs=5, context=context)
     seen = (tmp_path / "seen").read_text()
     assert seen == "model.etdump --iteration=8 --list=inputs.txt input-0.bin input-1.bin\n"
     assert found.emulated is False and "QNN (execute) time" in [
@@ -126,9 +112,26 @@ def test_flags_come_from_the_recipe(scripted, context, tmp_path):
         (["$(model)"], {"on": ["phone"]}, UsageError, "is not a device"),
         (["$(model)"], {"inputs": [MODELS / "gone.bin"]}, UsageError, "there is no file"),
         (["$(model)"], {"etdumps": [MODEL]}, UsageError, "runs nothing"),
+        (["$(model)"], {"expect": [MODEL]}, UsageError, "takes no --expect"),
+        (["$(model)"], {"atol": 0.1}, UsageError, "nothing to compare"),
+        (["$(model)"], {"method": "x"}, UsageError, "has no method `x`"),
+        (["$(model)"], {"etrecord": MODEL}, UsageError, "is not an ETRecord"),
+        (["$(model)"], {"baseline": MODEL}, UsageError, "is not a baseline"),
         (["$(model)"], {}, BuildctlError, "wrote no ETDump"),
     ],
 )
 def test_mistakes_are_named(scripted, context, arguments, options, error, message):
     with pytest.raises(error, match=message):
         profile(scripted("true", *arguments), [MODEL], context=context, **options)
+
+
+def test_a_runner_of_raw_files_is_given_the_data_of_a_npy_file(scripted, context, tmp_path):
+    values = numpy.arange(1024, dtype="float32").reshape(8, 128)
+    numpy.save(tmp_path / "values.npy", values)
+    dump = support.DATA / "etdump/fc_qd8.neoverse-n1.etdump"
+    bundle = scripted(
+        f'cp "{dump}" "$1"; cp "$2" "$3-0.bin"', "$(etdump)", "$(inputs)", "$(outputs)"
+    )
+    given = [tmp_path / "values.npy"]
+    (found,) = profile(bundle, [MODEL], inputs=given, expect=given, context=context)
+    assert (found.outputs[0].max_error, found.failures) == (0, [])

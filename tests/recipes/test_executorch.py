@@ -6,16 +6,19 @@ from pathlib import Path
 
 import numpy
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from buildctl.bundle import archive
 from buildctl.devices import bundles
 from buildctl.devices.connect import connect
 from buildctl.inputs import conda
-from buildctl.profiling import etdump
-from tests import support
+from buildctl.profiling.executorch import etdump
+from tests import manual, support
 
 MODELS = support.DATA / "models"
 INDEX = json.loads((MODELS / "index.json").read_text())["models"]
+CASES = MODELS / "runner-inputs"
+QNN_MODEL = support.ROOT / "recipes/executorch/qnn-selftest/small_qnn_int8.pte"
 OWN = Path(__file__).parent / "models"
 
 
@@ -138,12 +141,18 @@ def test_other_kinds_of_model(runner, project, arguments, printed):
         (["--model_path", OWN / "apart.pte"], "name their .ptd file with --data_path"),
         (
             ["--inputs=input.bin,input.bin"],
-            "input.bin has 5 bytes, but input 0 is Float[2, 32, 32], which takes 8192",
+            "input.bin has 5 bytes, but input 0 is float32[2, 32, 32], which takes 8192",
         ),
-        (["--inputs=input.bin"], "--inputs names 1 file(s), but the model takes 2 tensor(s)"),
+        (["--inputs=input.bin"], "--inputs gives 1 tensor(s), but the model takes 2"),
         (["--inputs=gone.bin,gone.bin"], "cannot read the input gone.bin"),
         (["--method_name=backward"], "has no method `backward`; it has: forward"),
         (["--output_file=gone/out"], "cannot write the output gone/out-0.bin"),
+        (["--etdump_path=model.pte"], "the ETDump model.pte would overwrite an input"),
+        (["--operator_library=input.bin"], "cannot load the operator library input.bin"),
+        (["--model_path=cut.bpte"], "cannot load cut.bpte: the file is damaged or cut short"),
+        (["--model_path", OWN / "wrong.bpte"], "but the bundled program expects"),
+        (["--model_path", OWN / "layers.bpte", "--test_case=1"], "has 1 test case(s)"),
+        (["--model_path", QNN_MODEL], "-o qnn=true"),
         (["model.pte"], "unexpected argument `model.pte`"),
     ],
 )
@@ -152,6 +161,7 @@ def test_errors_name_their_cause(runner, project, arguments, message):
     broken = {
         "input.bin": b"hello",
         "cut.pte": model[:1000],
+        "cut.bpte": (OWN / "layers.bpte").read_bytes()[:1000],
         "backend.pte": model.replace(b"XnnpackBackend", b"UnknownBackend"),
         "operator.pte": (MODELS / "mlp_portable.pte")
         .read_bytes()
@@ -159,3 +169,81 @@ def test_errors_name_their_cause(runner, project, arguments, message):
     }
     support.write(project, broken)
     assert message in runner(*arguments, status=1).stderr
+
+
+def test_a_dynamic_model_runs_below_its_bound(runner, project):
+    rows = numpy.fromfile(CASES / "dyn.in0.bin", "float32").reshape(16, 8)
+    numpy.save(project / "three.npy", rows[:3])
+    model = f"--model_path={CASES / 'dyn.pte'}"
+    runner(model, "--inputs=three.npy", "--output_file=three.npy", "--num_executions=2")
+    said = runner(model, f"--inputs={CASES / 'dyn.in0.bin'}", "--output_file=all.npy").stderr
+    assert "as float32[16, 8]" in said
+    three, sixteen = numpy.load(project / "three-0.npy"), numpy.load(project / "all-0.npy")
+    assert (three.shape, sixteen.shape) == ((3, 4), (16, 4))
+    numpy.testing.assert_allclose(three, sixteen[:3], atol=1e-6)
+
+
+def test_npy_files_are_row_major_whatever_the_models_order(runner, project):
+    image = numpy.arange(-4, 8, dtype="float32").reshape(1, 2, 2, 3)
+    numpy.save(project / "in.npy", image)
+    model = f"--model_path={OWN / 'channels_last.pte'}"
+    runner(model, "--inputs=in.npy", "--output_file=out.npy")
+    runner(model, "--inputs=in.npy", "--output_file=raw")
+    assert (numpy.load(project / "out-0.npy") == image.clip(0)).all()
+    assert (project / "raw-0.bin").read_bytes() == image.clip(0).transpose(0, 2, 3, 1).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("array", "cut", "message"),
+    [
+        (numpy.ones((3, 8)), 0, "is float64[3, 8], but input 0 is float32[64, 8] or smaller"),
+        (numpy.ones((65, 8), "float32"), 0, "is float32[65, 8], but input 0"),
+        (numpy.ones((3, 8), "float32", order="F"), 0, "is in Fortran order"),
+        (numpy.ones((3, 8), ">f4"), 0, "has the type >f4"),
+        (numpy.ones((3, 8), "float32"), 1, "is a damaged .npy file"),
+        (numpy.ones((3, 8), "float32"), 150, "is a damaged .npy file"),
+    ],
+)
+def test_a_wrong_input_is_described_alike_by_run_and_profile(
+    runner, cli, project, executorch_bundle, array, cut, message
+):
+    path = project / "mine.npy"
+    numpy.save(path, array)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size - cut])
+    model = CASES / "dyn.pte"
+    assert (
+        f"mine.npy {message}" in runner("-model_path", model, "-inputs=mine.npy", status=1).stderr
+    )
+    said = cli("profile", executorch_bundle, model, "--input=mine.npy", status=2).stderr
+    assert f"mine.npy {message}" in said.replace(f" of {model}", "")
+
+
+def test_a_bundled_program_runs_and_checks_its_test_case(runner, project):
+    said = runner("--model_path", CASES / "fc.bpte").stderr
+    assert "The outputs match those of the bundled program" in said
+    own_input = f"--inputs={CASES / 'fc.in0.npy'}"
+    bundled = runner("--model_path", CASES / "fc.bpte", own_input).stdout
+    assert bundled == runner("--model_path", CASES / "fc.pte", own_input).stdout
+
+
+def test_the_runner_is_hardened_and_has_the_torchao_kernels(unpacked):
+    with (unpacked / "bin/executor_runner").open("rb") as file:
+        elf = ELFFile(file)
+        symbols = {symbol.name for symbol in elf.get_section_by_name(".dynsym").iter_symbols()}
+        tags = list(elf.get_section_by_name(".dynamic").iter_tags())
+        assert elf["e_type"] == "ET_DYN" and list(elf.iter_segments("PT_GNU_RELRO"))
+    assert {"__stack_chk_fail", "__fprintf_chk"} <= symbols
+    assert any(tag["d_tag"] == "DT_FLAGS_1" and tag["d_val"] & 1 for tag in tags)  # DF_1_NOW
+    assert "libexecutorch_kernels_torchao.so" in [getattr(tag, "needed", "") for tag in tags]
+
+
+def test_the_bundle_is_an_sdk_for_an_application_and_a_custom_operator(project, executorch_bundle):
+    shutil.copytree(support.ROOT / "examples/executorch-sdk", project, dirs_exist_ok=True)
+    cli = support.Cli(project, support.SHARED_STORE)
+    printed = manual.follow(cli, "examples/executorch-sdk/README.md", ("buildctl ", "tar "))
+    assert "rows 1\n2 4 6 8\n" in printed
+    assert "twice.out" in printed and "right: no error" in printed
+    (bundle,) = project.glob("dist/myapp-*.tar.zst")
+    assert cli("run", bundle, "--", "app", CASES / "dyn.pte", "3", "8").stdout.startswith("rows 3")
+    said = cli("profile", executorch_bundle, "twice.pte", status=1).stderr
+    assert "cannot load twice.pte: it uses an operator that this runner does not have" in said

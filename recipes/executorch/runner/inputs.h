@@ -1,4 +1,4 @@
-// A method's inputs: from raw files, or all ones.
+// A method's inputs: from files, from a bundled program's test case, or all ones.
 #pragma once
 
 #include <deque>
@@ -11,15 +11,25 @@ namespace runner {
 
 class Inputs {
  public:
-  // `paths` is empty, or has one file for each tensor that the method takes.
-  Inputs(Model& model, const std::vector<std::string>& paths);
+  // `paths` and `bundled` are each empty, or have an entry for each tensor that the method takes.
+  Inputs(Model& model, const std::vector<std::string>& paths, const std::vector<Array>& bundled);
 
   // Needed before every run, since a run may use the inputs' memory for something else.
   void set(et::Method& method) const;
 
  private:
-  std::deque<executorch::aten::TensorImpl> tensors_;
-  std::vector<et::EValue> values_;
+  // A tensor only points at its shape and strides, so they are kept here with it.
+  struct Input {
+    size_t index;
+    Shape shape;
+    Shape strides;
+    std::vector<uint8_t> dim_order;
+    std::optional<executorch::aten::TensorImpl> tensor;
+  };
+
+  Tensor add(Model& model, size_t index, const Tensor& like, const Shape& shape);
+
+  std::deque<Input> inputs_;
 };
 
 }  // namespace runner

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
@@ -9,6 +10,12 @@
 #include <cstring>
 
 namespace runner {
+namespace {
+
+// The files that have been read, which no output may replace.
+std::vector<struct stat> files_read;
+
+}  // namespace
 
 void fail(const char* format, ...) {
   std::fflush(stdout);
@@ -22,7 +29,7 @@ void fail(const char* format, ...) {
   std::_Exit(1);
 }
 
-size_t file_size(const std::string& path, const char* role) {
+std::string read_file(const std::string& path, const char* role, size_t limit) {
   struct stat status;
   if (stat(path.c_str(), &status) != 0) {
     fail("cannot read %s %s: %s", role, path.c_str(), std::strerror(errno));
@@ -30,18 +37,31 @@ size_t file_size(const std::string& path, const char* role) {
   if (!S_ISREG(status.st_mode)) {
     fail("cannot read %s %s: it is not a file", role, path.c_str());
   }
-  return status.st_size;
-}
-
-void read_file(const std::string& path, const char* role, void* data, size_t size) {
+  files_read.push_back(status);
+  std::string content(std::min<size_t>(status.st_size, limit), '\0');
   FILE* file = std::fopen(path.c_str(), "rb");
-  if (!file || std::fread(data, 1, size, file) != size) {
-    fail("cannot read %s %s: %s", role, path.c_str(), file && std::feof(file) ? "it ends early" : std::strerror(errno));
+  if (!file || std::fread(content.data(), 1, content.size(), file) != content.size()) {
+    const char* cause = file && std::feof(file) ? "it ends early" : std::strerror(errno);
+    fail("cannot read %s %s: %s", role, path.c_str(), cause);
   }
   std::fclose(file);
+  return content;
+}
+
+void require_no_input(const std::string& path, const char* role) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0) {
+    return;
+  }
+  for (const struct stat& input : files_read) {
+    if (input.st_dev == status.st_dev && input.st_ino == status.st_ino) {
+      fail("%s %s would overwrite an input; give it another name", role, path.c_str());
+    }
+  }
 }
 
 void write_file(const std::string& path, const char* role, const void* data, size_t size) {
+  require_no_input(path, role);
   FILE* file = std::fopen(path.c_str(), "wb");
   if (!file || std::fwrite(data, 1, size, file) != size || std::fclose(file) != 0) {
     fail("cannot write %s %s: %s", role, path.c_str(), std::strerror(errno));
@@ -54,6 +74,10 @@ std::vector<std::string> split_at_commas(const std::string& list) {
     items.push_back(list.substr(start, list.find(',', start) - start));
   }
   return items;
+}
+
+bool ends_with(const std::string& text, const std::string& end) {
+  return text.size() >= end.size() && text.compare(text.size() - end.size(), end.size(), end) == 0;
 }
 
 }  // namespace runner

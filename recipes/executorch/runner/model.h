@@ -1,6 +1,7 @@
-// One method of a .pte file, loaded, with all the memory that it runs in.
+// One method of a .pte or .bpte file, loaded, with all the memory that it runs in.
 #pragma once
 
+#include <executorch/extension/data_loader/buffer_data_loader.h>
 #include <executorch/extension/data_loader/file_data_loader.h>
 #include <executorch/extension/flat_tensor/flat_tensor_data_map.h>
 #include <executorch/extension/memory_allocator/malloc_memory_allocator.h>
@@ -10,6 +11,8 @@
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "bundled.h"
 
 namespace runner {
 
@@ -27,20 +30,27 @@ T require(et::Result<T> result, const std::string& action) {
 class Model {
  public:
   // An empty `data_path` means no .ptd file, and an empty `method_name` the first method.
-  Model(const std::string& path, const std::string& data_path, const std::string& method_name, et::EventTracer* tracer);
+  Model(const std::string& path, const std::string& data_path, const std::string& method_name,
+        et::EventTracer* tracer);
 
   et::Method& method() { return *method_; }
+
+  // The test cases that came with the model, if it is a bundled program.
+  const std::optional<BundledProgram>& bundled() const { return bundled_; }
 
   // Zeroed memory that lives as long as the model.
   uint8_t* allocate(size_t size);
 
  private:
+  et::DataLoader* open_program(const std::string& path);
   const char* choose_method(const std::string& wanted, const std::string& path) const;
   void place_outputs(const et::MethodMeta& meta);
 
   executorch::extension::MallocMemoryAllocator allocator_, scratch_;
-  executorch::extension::FileDataLoader file_;
-  et::Program program_;
+  std::optional<BundledProgram> bundled_;
+  std::optional<executorch::extension::BufferDataLoader> buffer_;
+  std::optional<executorch::extension::FileDataLoader> file_;
+  std::optional<et::Program> program_;
   std::optional<executorch::extension::FileDataLoader> data_file_;
   std::optional<executorch::extension::FlatTensorDataMap> data_;
   std::vector<et::Span<uint8_t>> arenas_;

@@ -1,4 +1,4 @@
-// A method's outputs: as raw files, and as text in the layout of upstream's runner.
+// A method's outputs: as files, and as text in the layout of upstream's runner.
 #pragma once
 
 #include <string>
@@ -7,8 +7,12 @@
 
 namespace runner {
 
-// Writes tensor N to BASE-N.bin.
-void write_outputs(const et::Method& method, const std::string& base);
+// Writes tensor N raw to NAME-N.bin, or, for a name such as NAME.npy, to NAME-N.npy.
+void write_outputs(const et::Method& method, const std::string& name);
+
+// Fails unless each value is within `atol + rtol * abs(expected)`. Integers must be equal.
+void verify_outputs(const et::Method& method, const std::vector<Array>& expected, double atol,
+                    double rtol);
 
 // One line for each output, with the first and last hundred elements.
 void print_summary(const et::Method& method);

@@ -1,13 +1,16 @@
+"""What the spans of a dump come to mean."""
+
 import pytest
 
 from buildctl.core.errors import BuildctlError
-from buildctl.profiling import etdump, executorch
+from buildctl.profiling.executorch import etdump
+from buildctl.profiling.executorch.events import from_blocks
 from tests import support
 from tests.profiling.dumps import RUN, dump, event, run
 
 
 def events(*blocks, warmup=0):
-    return executorch.events(etdump.parse(dump(*blocks), "x"), warmup, "x")
+    return from_blocks(etdump.parse(dump(*blocks), "x"), warmup, "x")
 
 
 def test_warm_up_counts_in_no_statistic():
@@ -66,9 +69,7 @@ def test_kleidiai_is_known_by_its_packed_types(name, kleidiai):
 
 
 def test_qnn_events_keep_their_own_units():
-    found = executorch.events(
-        etdump.read(support.DATA / "etdump/qnn_htp_emulator_int8.etdump"), 1, "x"
-    )
+    found = from_blocks(etdump.read(support.DATA / "etdump/qnn_htp_emulator_int8.etdump"), 1, "x")
     values = {(item.name, item.unit): item.median for item in found}
     assert values["QNN (execute) time", "us"] == 33_106
     assert values["Accelerator (execute) time", "us"] == 32_914

@@ -1,0 +1,1 @@
+"""Readers of ExecuTorch's formats: profiles, programs and ETRecords. None needs torch."""

@@ -1,0 +1,1 @@
+"""Profiles as text, as a page, and as files for other tools."""
