@@ -98,15 +98,13 @@ class _Auditor:
             return self._record(alone, target, rules.check(alone, target))
         with self.context.store.scratch() as scratch:
             folder = scratch / "unpacked"
-            is_package = packages.is_package(path.name)
-            unpack = archives.unpack if is_package else archives.unpack_top
             try:
-                unpack(path, folder)
+                _unpack(path, folder)
             except BuildctlError as error:
                 self.platforms_used.add(self._best_fit(alone, path).name)
                 self.file_count += 1
                 return [packages.unreadable(".", path, error)]
-            if is_package:
+            if packages.is_package(path.name):
                 return self._audit_package(FileTree(folder), path)
             return self._audit_folder(folder)
 
@@ -236,6 +234,26 @@ def _naming_the_whole(finding: Finding, path: Path) -> Finding:
     if finding.file != ".":
         return finding
     return msgspec.structs.replace(finding, file=path.resolve().name)
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    if packages.is_package(path.name):
+        archives.unpack(path, folder)
+    elif _is_packed_bundle(path):
+        # Its manifest says how large it is, so it may expand more than other archives may.
+        archive.unpack_unchecked(path, folder)
+    else:
+        archives.unpack_top(path, folder)
+
+
+def _is_packed_bundle(path: Path) -> bool:
+    if not path.name.endswith(archive.SUFFIX):
+        return False
+    try:
+        archive.read_manifest(path)
+    except BuildctlError:
+        return False
+    return True
 
 
 def _is_bundle(folder: Path) -> bool:

@@ -8,7 +8,7 @@ from buildctl.audit.findings import listing, printable
 from buildctl.audit.parts import Part
 from buildctl.bundle import archive
 from buildctl.bundle.manifest import Manifest
-from buildctl.core import archives, differences, digests, documents
+from buildctl.core import differences, digests, documents
 from buildctl.core.differences import Difference
 from buildctl.core.documents import Record
 from buildctl.store.context import Context, opened
@@ -103,7 +103,7 @@ def _inputs(manifest: Manifest) -> Any:
 def _unpacked(bundle: Path, scratch: Path) -> Path:
     if bundle.is_dir():
         return bundle
-    archives.unpack_top(bundle, scratch)
+    archive.unpack_unchecked(bundle, scratch)
     return scratch
 
 
