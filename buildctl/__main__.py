@@ -1,9 +1,12 @@
+"""This is the entry point of the `buildctl` program."""
+
 import atexit
 import gc
 
 
 def main() -> None:
-    # Collecting while importing, and again while exiting, is a seventh of a call that has nothing to do.
+    """Run the command line."""
+    # Collecting garbage during imports and at exit is a seventh of a call with nothing to do.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     from buildctl.cli import app

@@ -1,4 +1,4 @@
-"""The Python API: a function for each command, loaded when it is first asked for.
+"""This is the Python API. It has a function for each command, which is loaded at first use.
 
 from buildctl import api
 
@@ -34,15 +34,18 @@ if TYPE_CHECKING:
     from buildctl.workflows.publish import publish as publish
     from buildctl.workflows.published import published as published
     from buildctl.workflows.pull import pull as pull
+    from buildctl.workflows.reproduce import reproduce as reproduce
     from buildctl.workflows.run import run as run
     from buildctl.workflows.shell import shell as shell
     from buildctl.workflows.show import show as show
     from buildctl.workflows.sign import sign as sign
     from buildctl.workflows.test import test as test
+    from buildctl.workflows.trim import trim as trim
     from buildctl.workflows.verify import verify as verify
+    from buildctl.workflows.withdraw import withdraw as withdraw
 else:
 
     def __getattr__(name: str) -> object:
-        if not find_spec(f"buildctl.workflows.{name}") or name.startswith("_"):
+        if name.startswith("_") or not find_spec(f"buildctl.workflows.{name}"):
             raise AttributeError(name)
         return getattr(import_module(f"buildctl.workflows.{name}"), name)

@@ -1,15 +1,15 @@
-"""The arguments and options that several commands share."""
+"""These are the arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from buildctl.core.errors import UsageError
 from buildctl.core.files import expand_home
-
-if TYPE_CHECKING:
-    from buildctl.planning.request import Request
+from buildctl.planning.request import Request
 
 
 def _recipe_names(incomplete: str) -> list[str]:
@@ -36,7 +36,7 @@ Jobs = Annotated[
         min=1,
         max=4096,
         metavar="N",
-        help="Default: what the CPUs and memory allow.",
+        help="How many compilers run at once. Default: what the CPUs and memory allow.",
     ),
 ]
 Recipes = Annotated[
@@ -47,8 +47,12 @@ Recipes = Annotated[
         autocompletion=_recipe_names,
     ),
 ]
-Arch = Annotated[str | None, typer.Option("--arch", metavar="ARCH", help="aarch64 or x86_64.")]
-System = Annotated[str | None, typer.Option("--os", metavar="OS", help="linux or android.")]
+Arch = Annotated[
+    str | None, typer.Option("--arch", metavar="ARCH", help="The architecture: aarch64 or x86_64.")
+]
+System = Annotated[
+    str | None, typer.Option("--os", metavar="OS", help="The system: linux or android.")
+]
 Platforms = Annotated[
     list[str] | None,
     typer.Option(
@@ -76,25 +80,45 @@ Licenses = Annotated[
 
 
 def request(
-    recipes: list[str] | None,
-    arch: str | None,
-    system: str | None,
-    platforms: list[str] | None,
-    options: list[str] | None,
-    sources: list[str] | None,
-    sdks: list[str] | None,
-    licenses: list[str] | None = None,
-) -> "Request":
-    from buildctl.planning.request import Request
-
-    places = paths("--source", sources), paths("--sdk", sdks)
+    recipes: Recipes = None,
+    arch: Arch = None,
+    system: System = None,
+    platform: Platforms = None,
+    option: Options = None,
+    source: Sources = None,
+    sdk: Sdks = None,
+    accept_license: Licenses = None,
+) -> Request:
+    """Return the request that the selection flags make. This signature defines those flags."""
     return Request(
-        recipes or (), arch, system, platforms or (), choices(options), *places, licenses or ()
+        recipes=recipes or (),
+        arch=arch,
+        os=system,
+        platforms=platform or (),
+        options=choices(option),
+        sources=paths("--source", source),
+        sdks=paths("--sdk", sdk),
+        accepted_licenses=accept_license or (),
     )
 
 
+def with_selection(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the selection flags, which reach it as a request in its first parameter."""
+    shared = inspect.signature(request).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    def run(**arguments: Any) -> None:
+        selection = {name: arguments.pop(name) for name in shared}
+        command(request(**selection), **arguments)
+
+    run.__doc__ = command.__doc__
+    # typer reads a command's flags from its signature.
+    run.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
+    return run
+
+
 def choices(given: list[str] | None) -> dict[str, list[str]]:
-    """The values of each -o. One that is repeated asks for a bundle with each value."""
+    """Return the values of each -o. One that is repeated asks for a bundle with each value."""
     result: dict[str, list[str]] = {}
     for item in given or []:
         for name, value in pairs("-o", [item]).items():
@@ -103,6 +127,7 @@ def choices(given: list[str] | None) -> dict[str, list[str]]:
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
+    """Return the NAME=VALUE pairs that were given with a flag."""
     result: dict[str, str] = {}
     for item in given or []:
         name, equals, value = item.partition("=")
@@ -114,4 +139,5 @@ def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
 
 
 def paths(flag: str, given: list[str] | None) -> dict[str, Path]:
+    """Return the NAME=PATH pairs that were given with a flag."""
     return {name: expand_home(value) for name, value in pairs(flag, given).items()}

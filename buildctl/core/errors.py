@@ -1,4 +1,4 @@
-"""The errors that users see. Each says what happened, where, and what to do."""
+"""These are the errors that users see. Each says what happened, where, and what to do."""
 
 import difflib
 import errno
@@ -14,6 +14,7 @@ _REMEDIES = {
     errno.ENOSPC: "free some space (`buildctl gc` empties the store), then run again",
     errno.EACCES: "check its owner and permissions",
     errno.EROFS: "choose a place that can be written to",
+    errno.ENOMEM: "free some memory or raise its limit, or build with fewer --jobs",
 }
 
 
@@ -30,7 +31,9 @@ class BuildctlError(Exception):
         self.remedy = redact(remedy)
 
     def __str__(self) -> str:
-        head = f"{self.place}: {self.brief}" if self.place else self.brief
+        head = self.brief
+        if self.place:
+            head = f"{self.place}: {head}"
         return "\n  ".join([head, *self.detail.splitlines(), *self.remedy.splitlines()])
 
 
@@ -41,29 +44,41 @@ class UsageError(BuildctlError):
 
 
 class MissingError(BuildctlError):
-    """Something that the user must supply is not there: an SDK, a licence, a device, the network."""
+    """The user must supply something: an SDK, a licence, a device or the network."""
 
     status = 3
 
 
-def explained(error: BuildctlError | OSError) -> BuildctlError:
+def explained(error: BuildctlError | OSError | MemoryError) -> BuildctlError:
+    """Return the error in the form that users see, with a remedy if one is known."""
     if isinstance(error, BuildctlError):
         return error
-    brief = (
-        f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
-    )
+    if isinstance(error, MemoryError):
+        return BuildctlError("buildctl ran out of memory", remedy=_REMEDIES[errno.ENOMEM])
+    brief = error.strerror or str(error)
+    if error.filename:
+        brief = f"{error.filename}: {brief}"
     return BuildctlError(brief, remedy=_REMEDIES.get(error.errno or 0, ""))
 
 
 def redact(text: str) -> str:
-    """Take the credentials out of every URL in the text. An ssh login name is no secret, and stays."""
-    text = _URL_USER.sub(lambda user: user[0] if _SSH_USER.match(text, user.start()) else "", text)
-    return _URL_TOKEN.sub(r"\1***", text)
+    """Take the credentials out of every URL in the text."""
+
+    def replace_user(user: re.Match[str]) -> str:
+        # An ssh login name is no secret.
+        if _SSH_USER.match(text, user.start()):
+            return user[0]
+        return ""
+
+    return _URL_TOKEN.sub(r"\1***", _URL_USER.sub(replace_user, text))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for a name that is not among the known ones."""
+    """Return a remedy for a name that is not among the known ones."""
     names = sorted(known)
-    if close := difflib.get_close_matches(word, names, n=1):
+    if not names:
+        return "there is none to choose from"
+    close = difflib.get_close_matches(word, names, n=1)
+    if close:
         return f"did you mean `{close[0]}`?"
-    return f"choose from: {', '.join(names)}" if names else "there is none to choose from"
+    return f"choose from: {', '.join(names)}"

@@ -1,30 +1,33 @@
-"""Put into the store everything that building and testing would download."""
+"""This command puts into the store everything that building and testing would download."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Unpack
 
 from buildctl.engine import fetching
 from buildctl.inputs import conda
 from buildctl.planning.plan import plan
-from buildctl.planning.request import Request
+from buildctl.planning.request import Request, Selection
+from buildctl.recipe.roles import CondaRole
 from buildctl.store.context import Context, opened
 
 
-def fetch(request: Request, *, context: Context | None = None) -> list[str]:
-    """Return the names of the bundles that can now be built with no network."""
+def fetch(
+    *recipes: str | Path | Request, context: Context | None = None, **selection: Unpack[Selection]
+) -> list[str]:
+    """Download, and return the names of the bundles that can now be built with no network."""
+    request = Request.of(recipes, selection)
     with opened(context) as context:
         planned = plan(context, request)
         jobs: dict[str, Callable[[], object]] = {}
         for step in planned.steps.values():
             jobs |= fetching.downloads_of(context, step, planned.supplies, everything=True)
-            if "emulator" in step.conda:
-                arch = step.platform.arch
-                jobs[arch] = partial(
-                    conda.environment,
-                    context,
-                    conda.DEVICE_LIBRARIES,
-                    "the C++ library for qemu",
-                    arch,
-                )
+            if CondaRole.EMULATOR in step.conda:
+                jobs[step.platform.arch] = partial(_fetch_libraries, context, step.platform.arch)
         fetching.run_all(jobs)
-        return [planned.steps[each].title for each in planned.wanted]
+        return [planned.steps[step_id].title for step_id in planned.wanted]
+
+
+def _fetch_libraries(context: Context, arch: str) -> None:
+    conda.environment(context, conda.DEVICE_LIBRARIES, "the C++ library for qemu", arch)

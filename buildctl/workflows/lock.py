@@ -1,43 +1,52 @@
-"""Pin whatever recipes leave open, in buildctl.lock."""
+"""This command pins whatever recipes leave open, in buildctl.lock."""
 
 from pathlib import Path
+from typing import Unpack
 
 from msgspec.structs import replace
 
 from buildctl.core.errors import UsageError
 from buildctl.inputs import lock as locks
 from buildctl.planning.plan import plan
-from buildctl.planning.request import Request
+from buildctl.planning.request import Request, Selection
 from buildctl.recipe import catalog, resolving
 from buildctl.store.context import Context, opened
 
 
-def lock(request: Request, *, update: bool = False, context: Context | None = None) -> list[Path]:
-    """Pin for every platform and required option's value, unless one is named. Return the lock files."""
+def lock(
+    *recipes: str | Path | Request,
+    update: bool = False,
+    context: Context | None = None,
+    **selection: Unpack[Selection],
+) -> list[Path]:
+    """Pin the recipes' inputs, and return the lock files.
+
+    This covers every platform and every value of a required option, unless one is named.
+    """
+    request = Request.of(recipes, selection)
     with opened(context) as context:
-        files = catalog.find_recipes(request.recipes, context.project)
-        pinned = {path for file in files for path in _lock_recipe(context, request, file, update)}
-        return sorted({locks.find(file, context.project) for file in pinned})
+        involved: list[Path] = []
+        for file in catalog.find_recipes(request.recipes, context.project):
+            involved += _lock_recipe(context, request, file, update)
+        return sorted({locks.find(file, context.project) for file in involved})
 
 
 def _lock_recipe(context: Context, request: Request, file: Path, update: bool) -> list[Path]:
-    """Return the recipes that it involves."""
+    """Pin one recipe, and return its file and those of its dependencies."""
     recipe = resolving.load(file).recipe
-    required = {
-        name: each.values
-        for name, each in recipe.options.items()
-        if each.default is None and each.values
-    }
-    request = replace(request, recipes=[file], options=required | dict(request.options))
+    choices = dict(request.options)
+    for name, option in recipe.options.items():
+        if option.default is None and option.values:
+            choices.setdefault(name, option.values)
+    request = replace(request, recipes=[file], options=choices)
     if request.platforms or request.arch or request.os:
-        return list(plan(context, request, update_lock=update).files.values())
+        return _pin(context, request, update)
+
     involved: list[Path] = []
     refusals: dict[str, UsageError] = {}
     for platform in recipe.platforms or catalog.platforms(context.project):
         try:
-            involved += plan(
-                context, replace(request, platforms=[platform]), update_lock=update
-            ).files.values()
+            involved += _pin(context, replace(request, platforms=[platform]), update)
         except UsageError as error:
             refusals[platform] = error
     if not involved:
@@ -46,3 +55,8 @@ def _lock_recipe(context: Context, request: Request, file: Path, update: bool) -
     for platform, refusal in refusals.items():
         context.reporter.warn(f"{recipe.name} is not pinned for {platform}: {refusal.brief}")
     return involved
+
+
+def _pin(context: Context, request: Request, update: bool) -> list[Path]:
+    planned = plan(context, request, update_lock=update)
+    return list(planned.files.values())

@@ -1,32 +1,24 @@
+"""This is `buildctl explain`."""
+
 from buildctl.cli import options, output
+from buildctl.planning.request import Request
 
 
-def command(
-    recipes: options.Recipes = None,
-    arch: options.Arch = None,
-    system: options.System = None,
-    platform: options.Platforms = None,
-    option: options.Options = None,
-    source: options.Sources = None,
-    sdk: options.Sdks = None,
-    json: options.Json = False,
-) -> None:
+@options.with_selection
+def command(request: Request, json: options.Json = False) -> None:
     """Say which input changed: why a build would run, or why it last did."""
     from buildctl.workflows.explain import explain
 
-    explanations = explain(
-        options.request(recipes, arch, system, platform, option, source, sdk),
-        context=output.context(),
-    )
+    explanations = explain(request, context=output.context())
     if json:
         output.print_json({"bundles": explanations})
         return
-    for each in explanations:
-        if each.up_to_date:
-            print(
-                f"{each.bundle} is up to date"
-                + ("; it was last built because" if each.reasons else "")
-            )
+    for explanation in explanations:
+        if not explanation.up_to_date:
+            print(f"{explanation.bundle} will be built because")
+        elif explanation.reasons:
+            print(f"{explanation.bundle} is up to date; it was last built because")
         else:
-            print(f"{each.bundle} will be built because")
-        print("".join(f"  {reason}\n" for reason in each.reasons), end="")
+            print(f"{explanation.bundle} is up to date")
+        for reason in explanation.reasons:
+            print(f"  {reason}")
