@@ -24,6 +24,7 @@ sources:
     submodules: [3rdparty/tvm-ffi, 3rdparty/OpenCL-Headers]
     version: $(version)
     license: Apache-2.0
+    license-files: ["**/LICENSE*", "**/NOTICE"]
     contains: {tvm-ffi: Apache-2.0, dlpack: Apache-2.0}
 
 cmake:

@@ -18,6 +18,7 @@ sources:
       - tvm/LICENSE
       - tvm/NOTICE
       - tvm/licenses/LICENSE.builtin_fp16.txt
+    license-files: [tvm/LICENSE, tvm/NOTICE, tvm/licenses/*]
     version: $(version)
     license: Apache-2.0
     contains: {builtin_fp16: MIT}

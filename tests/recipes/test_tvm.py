@@ -59,6 +59,11 @@ def test_its_own_test_runs_a_model_under_qemu(cli, arm_bundle):
     assert "2 passed" in cli("test", arm_bundle, "--on", "qemu").stdout
 
 
+def test_it_has_the_licence_texts_of_what_it_holds(arm_bundle):
+    names = {Path(name).name for name in archive.read_manifest(arm_bundle).files}
+    assert {"LICENSE", "NOTICE", "LICENSE.builtin_fp16.txt"} <= names
+
+
 def test_the_guide_gives_right_results_for_both_poolings_under_qemu(project):
     tvm_support.require_tvm()
     (project / "examples").symlink_to(tvm_support.EXAMPLES.parent)
