@@ -67,7 +67,8 @@ class QemuDevice(LocalDevice):
                     if process.wait(emulator, 0.02) is not None:
                         raise BuildctlError(f"{self.name} could not load {invocation.program}")
                 target = self._gdb_target(debugger, invocation, f"target remote {socket}")
-                yield replace(target, interrupt=partial(emulator.send_signal, signal.SIGINT))
+                # qemu ignores gdb's request to stop, and SIGINT would end it.
+                yield replace(target, interrupt=partial(emulator.send_signal, signal.SIGTRAP))
 
     def _check_cpu(self) -> None:
         listing = process.run([self.emulator, "-cpu", "help"], check=False).stdout

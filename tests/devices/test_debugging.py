@@ -127,10 +127,10 @@ def test_androids_own_crash_log_is_symbolized(cli, phone, bundle_for, tmp_path):
 def test_a_breakpoint_shows_the_projects_source(cli, request, crashing, project, kind):
     rig = request.getfixturevalue(kind)
     shutil.copytree(PROJECT, project, dirs_exist_ok=True)
-    commands = ["break main", "continue", "print words[2]", "break codec.cpp:3", "continue"]
+    commands = ["break codec::decode", "break main", "continue", "print words[2]", "continue"]
     output = debug(cli, rig, crashing[rig.platform], commands, "app", "library", "a $b")
     assert '"a $b"' in output
-    assert "return *values;  // the null pointer" in output
+    assert "{ return first(values) + 1; }" in output
 
 
 def test_gdb_reaches_a_board_through_its_gdbserver(cli, board, crashing, project):

@@ -16,6 +16,7 @@ from buildctl.devices.debugging.gdb_install import GdbProgram
 from buildctl.store.context import Context
 
 MAX_FRAMES = 64
+_SETUP = Path(__file__).with_name("setup.gdb")
 _STDIN, _STDERR = 0, 2
 # With job control, a shell gives its command the terminal's signals and keeps them from us.
 _IN_FOREGROUND = ("bash", "--norc", "-pmc", '"$@"; exit $?', "bash")
@@ -43,8 +44,7 @@ def interact(
     folder: Path,
 ) -> int:
     """Hand the terminal to gdb, and return its exit status."""
-    # The bundle's libraries are not loaded yet when the user sets the first breakpoints.
-    commands = ["set breakpoint pending on"]
+    commands = [f"source {_SETUP}"]
     for build_folder, local_folder in source_folders.items():
         commands.append(f"set substitute-path {_quote(build_folder)} {_quote(local_folder)}")
     commands += target.commands
