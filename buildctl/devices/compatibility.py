@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from buildctl.audit import chips
 from buildctl.core.errors import MissingError
 from buildctl.core.units import version_key
 from buildctl.devices.bundles import UnpackedBundle
@@ -126,6 +125,8 @@ def _check_soc(needed: str, found: str) -> _Unmet | None:
 
 def _hexagon_version(soc: str) -> str:
     """Return the version of a chip's Hexagon NPU, or an empty text if none is known."""
+    from buildctl.audit import chips
+
     for version, members in chips.load("hexagon").families.items():
         if any(_is_chip(soc, chip) for chip in members):
             return version

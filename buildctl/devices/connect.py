@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 from buildctl.core.errors import UsageError
 from buildctl.devices import compatibility, local
 from buildctl.devices.bundles import UnpackedBundle
 from buildctl.devices.device import ConnectedDevice
 from buildctl.devices.qemu import QemuDevice
-from buildctl.devices.remote import adb, session, ssh
-from buildctl.devices.remote.device import RemoteDevice
-from buildctl.devices.remote.transport import DeviceTransport
 from buildctl.store.context import Context
 
 _MAX_PORT = 65535
@@ -62,12 +59,25 @@ def connect(
         compatibility.require(context, bundle, "this machine", local.describe())
         yield local.LocalDevice(context, bundle)
     else:
-        with _transport(kind, detail) as transport, session.opened(transport) as opened:
-            compatibility.require(context, bundle, transport.name, opened.info)
-            yield RemoteDevice(context, bundle, opened)
+        with _connect_remote(context, bundle, kind, detail) as device:
+            yield device
 
 
-def _transport(kind: str, detail: str) -> AbstractContextManager[DeviceTransport]:
-    if kind == "adb":
-        return nullcontext(adb.AdbTransport(detail))
-    return ssh.transport(f"ssh:{detail}")
+@contextmanager
+def _connect_remote(
+    context: Context, bundle: UnpackedBundle, kind: str, detail: str
+) -> Iterator[ConnectedDevice]:
+    # A run on this machine starts sooner without these.
+    from buildctl.devices.remote import adb, session, ssh
+    from buildctl.devices.remote.device import RemoteDevice
+    from buildctl.devices.remote.transport import DeviceTransport
+
+    with ExitStack() as stack:
+        transport: DeviceTransport
+        if kind == "adb":
+            transport = adb.AdbTransport(detail)
+        else:
+            transport = stack.enter_context(ssh.transport(f"ssh:{detail}"))
+        opened = stack.enter_context(session.opened(transport))
+        compatibility.require(context, bundle, transport.name, opened.info)
+        yield RemoteDevice(context, bundle, opened)

@@ -16,7 +16,6 @@ from buildctl.devices.bundles import UnpackedBundle
 from buildctl.devices.program import read_header
 from buildctl.inputs import conda
 from buildctl.inputs.lock import BUILT_IN, Lock
-from buildctl.recipe import catalog
 from buildctl.recipe.roles import CondaRole
 from buildctl.store.context import Context
 
@@ -67,6 +66,8 @@ def preloading(environment: Mapping[str, str], library: str, report: str) -> dic
 
 def installed_tool(context: Context, bundle: UnpackedBundle, name: str) -> Path | None:
     """Find a GNU tool for the bundle's architecture, in its own toolchain or the built-in one."""
+    from buildctl.recipe import catalog
+
     arch = bundle.platform.arch
     build = bundle.manifest.build
     toolchains = []

@@ -7,17 +7,15 @@ gdb-multiarch is unpacked into the store with all its libraries, so it runs on a
 import io
 import shutil
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
-from buildctl.audit import ar
 from buildctl.core import digests, files, process
 from buildctl.core.errors import BuildctlError, MissingError
 from buildctl.core.events import Reporter
-from buildctl.inputs import conda, downloads
+from buildctl.inputs import conda
 from buildctl.store.context import Context
 
 NATIVE_SPECS = ("gdb 18.*",)
@@ -78,6 +76,10 @@ def _pinned_multiarch(context: Context) -> GdbProgram:
 
 
 def _download(context: Context, pins: dict[str, str]) -> list[Path]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from buildctl.inputs import downloads
+
     # One line of progress stands for all the packages.
     quiet = msgspec.structs.replace(context, reporter=Reporter())
 
@@ -90,6 +92,8 @@ def _download(context: Context, pins: dict[str, str]) -> list[Path]:
 
 def _unpack_deb(package: Path, root: Path) -> None:
     """Unpack a Debian package's files, without the links that lead to the system's own folders."""
+    from buildctl.audit import ar
+
     content = package.read_bytes()
     (data,) = [member for member in ar.members(content) if member.name.startswith("data.tar")]
     with tarfile.open(fileobj=io.BytesIO(content[data.offset : data.offset + data.size])) as tar:

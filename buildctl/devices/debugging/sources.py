@@ -11,7 +11,6 @@ from pathlib import Path
 from buildctl.core.errors import UsageError, suggest
 from buildctl.core.files import expand_home
 from buildctl.devices.bundles import UnpackedBundle
-from buildctl.recipe import catalog, resolving
 from buildctl.recipe.model import Recipe
 
 BUILD_FOLDER = "/buildctl/src"
@@ -60,6 +59,8 @@ def _local_sources(project: Path) -> Iterator[tuple[tuple[str, str], Path]]:
 
     Each comes with the names of its recipe and of the source.
     """
+    from buildctl.recipe import catalog, resolving
+
     recipe_files = list(catalog.recipes(project).values())
     with suppress(UsageError):
         recipe_files += catalog.find_recipes([], project)
