@@ -118,6 +118,7 @@ when:
         - --model_path=$(model)
         - --data_path=$(data)
         - --inputs=$(inputs)
+        - --output_file=$(outputs)
         - --cpu_threads=$(threads)
         - --num_executions=$(iterations)
         - --etdump_path=$(etdump)

@@ -12,7 +12,7 @@ import pytest
 from buildctl.bundle import archive
 from tests import manual, support
 from tests.recipes import tvm_support
-from tests.recipes.tvm_support import NETWORKS, checked_models, small_network
+from tests.recipes.tvm_support import NETWORKS, checked_models, exported, small_network
 
 MAGIC = 0xFF271
 
@@ -72,6 +72,15 @@ def test_the_guide_gives_right_results_for_both_poolings_under_qemu(project):
     assert "profiling max_pool.so on qemu" in printed
     assert "profiling avg_pool.so on qemu" in printed
     assert "not checked" not in printed
+
+
+def test_the_count_of_instructions_repeats_exactly(cli, arm_bundle):
+    _, model = exported("pooling.py", "--target=linux-aarch64")
+    (first,) = cli.json("profile", arm_bundle, model)["profiles"][0]["events"]
+    (second,) = cli.json("profile", arm_bundle, model)["profiles"][0]["events"]
+    assert first["unit"] == "instructions"
+    # Each of the model's outputs is the largest of nine values.
+    assert first["median"] == second["median"] > 64 * 27 * 27
 
 
 def test_the_server_listens_only_on_loopback(port):
