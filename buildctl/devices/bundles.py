@@ -62,9 +62,6 @@ class UnpackedBundle:
         )
 
 
-Bundle = UnpackedBundle
-
-
 def unpacked(context: Context, path: Path) -> UnpackedBundle:
     """Return the bundle at a path, unpacked and checked against its manifest."""
     origin = path.resolve()

@@ -222,9 +222,6 @@ class ConnectedDevice(ABC):
         )
 
 
-Device = ConnectedDevice
-
-
 def _tail(file: IO[bytes]) -> str:
     """Return the end of a file that a program may still be writing to."""
     size = os.fstat(file.fileno()).st_size

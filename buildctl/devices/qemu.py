@@ -154,10 +154,8 @@ class QemuDevice(LocalDevice):
         return invocation
 
     def _environment(self, invocation: Invocation) -> dict[str, str]:
-        variables = dict(os.environ)
-        # These name libraries for this machine's own architecture.
-        variables.pop("LD_LIBRARY_PATH", None)
-        variables.pop("LD_PRELOAD", None)
+        # The user's settings for this machine's loader name libraries of another architecture.
+        variables = {name: text for name, text in os.environ.items() if not name.startswith("LD_")}
         variables.update(QEMU_CPU=self.cpu, QEMU_LD_PREFIX=str(self.system))
         if self._has_thread_sanitizer:
             variables["QEMU_RESERVED_VA"] = hex(_THREAD_SANITIZER_ADDRESS_SPACE)
