@@ -14,7 +14,7 @@ from buildctl.core import digests, process
 from buildctl.core.errors import BuildctlError, MissingError, UsageError, suggest
 from buildctl.core.units import version_key
 from buildctl.devices.bundles import UnpackedBundle
-from buildctl.devices.debugging import gdb, gdb_install
+from buildctl.devices.debugging import core_dump, gdb, gdb_install
 from buildctl.devices.debugging.gdb import GdbTarget
 from buildctl.devices.debugging.gdb_install import GdbProgram
 from buildctl.devices.device import Invocation, RunningProgram
@@ -113,7 +113,7 @@ class QemuDevice(LocalDevice):
             return []
         debugger = gdb_install.multiarch(self.context)
         target = self._gdb_target(debugger, invocation)
-        return gdb.backtrace(self.context, self.bundle, target, dumps[0])
+        return core_dump.backtrace(self.context, self.bundle, target, dumps[0])
 
     def _gdb_target(self, debugger: GdbProgram, invocation: Invocation, *attach: str) -> GdbTarget:
         commands = [*gdb.library_commands(self.bundle, self.system), *attach]

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from buildctl.core import process
+from buildctl.devices import bundles, connect
 from buildctl.devices.debugging import gdb_install
 from buildctl.inputs import conda
 from tests import support
@@ -73,6 +74,16 @@ def test_a_failed_test_has_the_backtrace_in_its_reason(cli, crashing):
 def test_a_static_program_has_a_backtrace_under_qemu(cli, crashing, project):
     done = cli("run", crashing["linux-aarch64"], "static-app", status=139)
     assert "load (" in frames(done.stderr)[0] and "at own-name/static.c:1" in done.stderr
+    assert not any(project.iterdir())
+
+
+def test_a_core_dump_serves_where_the_handler_is_not_loaded(context, crashing, project):
+    bundle = bundles.unpacked(context, crashing["linux-aarch64"])
+    with connect.connect(context, bundle, "qemu") as device:
+        device.emulator_options = ["-seed", "0"]
+        result = device.run(["app", "thread"], folder=project)
+    assert result.status == 139 and NULL_POINTER in result.backtrace[0]
+    assert any("in_thread" in frame for frame in result.backtrace)
     assert not any(project.iterdir())
 
 

@@ -1,4 +1,4 @@
-"""This module sets gdb up for a bundle, and runs it on a live program or on a core dump."""
+"""This module sets gdb up for a bundle, and opens it on a program."""
 
 import os
 import re
@@ -11,11 +11,10 @@ from pathlib import Path
 
 from buildctl.core import process
 from buildctl.devices.bundles import UnpackedBundle
-from buildctl.devices.debugging import sources, symbols
+from buildctl.devices.debugging import symbols
 from buildctl.devices.debugging.gdb_install import GdbProgram
 from buildctl.store.context import Context
 
-MAX_FRAMES = 64
 _SETUP = Path(__file__).with_name("setup.gdb")
 _STDIN, _STDERR = 0, 2
 # With job control, a shell gives its command the terminal's signals and keeps them from us.
@@ -49,7 +48,7 @@ def interact(
         commands.append(f"set substitute-path {_quote(build_folder)} {_quote(local_folder)}")
     commands += target.commands
     commands.append("echo The program waits. Set breakpoints, then type `continue`.\\n")
-    command = [*_command(context, bundle, target.gdb, commands), "--args", target.program]
+    command = [*command_line(context, bundle, target.gdb, commands), "--args", target.program]
     command += target.arguments
     environment = os.environ | target.gdb.environment
     if target.interrupt:
@@ -61,22 +60,6 @@ def interact(
     return process.interact(command, env=environment, cwd=folder)
 
 
-def backtrace(context: Context, bundle: UnpackedBundle, target: GdbTarget, core: Path) -> list[str]:
-    """Return the backtrace of the thread that crashed, from a core dump of the target."""
-    commands = [
-        *target.commands,
-        "set print frame-arguments none",
-        "echo backtrace:\\n",
-        f"backtrace {MAX_FRAMES}",
-    ]
-    command = _command(context, bundle, target.gdb, commands)
-    command += ["--batch", "--nx", target.program, core]
-    output = process.run(command, env=os.environ | target.gdb.environment, check=False).stdout
-    stack = output.partition("backtrace:\n")[2]
-    stack = stack.replace(f"{sources.BUILD_FOLDER}/", "").replace(f"{bundle.folder}/", "")
-    return re.findall(r"^#\d.*", stack, re.MULTILINE)
-
-
 def library_commands(bundle: UnpackedBundle, system: Path) -> list[str]:
     """Return the commands with which gdb finds an emulated program's libraries."""
     folders = set()
@@ -86,9 +69,10 @@ def library_commands(bundle: UnpackedBundle, system: Path) -> list[str]:
     return [f"set sysroot {system}", f"set solib-search-path {':'.join(sorted(folders))}"]
 
 
-def _command(
+def command_line(
     context: Context, bundle: UnpackedBundle, gdb: GdbProgram, commands: Sequence[str]
 ) -> list[str | Path]:
+    """Return the words that start gdb with the bundle's debug file and run the commands."""
     command = [*gdb.command, "--quiet"]
     debug_folder = symbols.debug_folder(context, bundle)
     if debug_folder:

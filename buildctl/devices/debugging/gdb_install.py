@@ -33,7 +33,13 @@ class GdbProgram:
 
 def native(context: Context) -> GdbProgram:
     """Return a gdb for programs that run on this machine."""
-    return GdbProgram([conda.environment(context, NATIVE_SPECS, "gdb") / "bin/gdb"])
+    try:
+        prefix = conda.environment(context, NATIVE_SPECS, "gdb")
+    except MissingError as cause:
+        if context.offline:
+            raise _not_in_store("gdb") from cause
+        raise
+    return GdbProgram([prefix / "bin/gdb"])
 
 
 def multiarch(context: Context) -> GdbProgram:
@@ -58,21 +64,30 @@ def _pinned_multiarch(context: Context) -> GdbProgram:
     pins = msgspec.json.decode(MULTIARCH_PINS.read_bytes(), type=dict[str, str])
 
     def install(root: Path) -> None:
-        context.require_network("gdb-multiarch")
+        if context.offline:
+            raise _not_in_store("gdb-multiarch")
         with context.reporter.task("install gdb-multiarch"):
             for package in _download(context, pins):
                 _unpack_deb(package, root)
 
     root = context.store.ensure("debugging", f"gdb-{digests.of_data(pins)[:16]}", install)
-    libraries = [root / "lib/x86_64-linux-gnu", root / "usr/lib/x86_64-linux-gnu"]
-    loader = [
-        libraries[0] / "ld-linux-x86-64.so.2",
-        "--library-path",
-        f"{libraries[0]}:{libraries[1]}",
+    base_libraries = f"{root}/lib/x86_64-linux-gnu"
+    libraries = f"{root}/usr/lib/x86_64-linux-gnu"
+    command = [
+        f"{base_libraries}/ld-linux-x86-64.so.2",
+        *("--library-path", f"{base_libraries}:{libraries}"),
+        f"{root}/usr/bin/gdb-multiarch",
+        f"--data-directory={root}/usr/share/gdb",
     ]
-    gdb = [root / "usr/bin/gdb-multiarch", f"--data-directory={root}/usr/share/gdb"]
-    environment = {"PYTHONHOME": f"{root}/usr", "GCONV_PATH": f"{libraries[1]}/gconv"}
-    return GdbProgram([*loader, *gdb], environment)
+    return GdbProgram(command, {"PYTHONHOME": f"{root}/usr", "GCONV_PATH": f"{libraries}/gconv"})
+
+
+def _not_in_store(name: str) -> MissingError:
+    # The usual remedy is `buildctl fetch`, which gets only what a build needs.
+    return MissingError(
+        f"{name} is not in the store, and --offline forbids fetching it",
+        remedy="use `buildctl run --gdb` once without --offline",
+    )
 
 
 def _download(context: Context, pins: dict[str, str]) -> list[Path]:
