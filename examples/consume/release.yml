@@ -1,5 +1,5 @@
-# A GitHub Actions workflow: copy it to .github/workflows/ in the repository that has the recipe.
-# It needs the secret SIGNING_KEY, and release.pub in the repository, both from `buildctl keygen release`.
+# Copy this GitHub Actions workflow to .github/workflows/ in the repository that has the recipe.
+# It needs the secret SIGNING_KEY and the file release.pub, both from `buildctl keygen release`.
 name: release
 on:
   push:
@@ -12,7 +12,7 @@ permissions:
 env:
   RECIPE: ./greet
   NAME: greet
-  # In lower case.
+  # A repository's name must be in lower case.
   REMOTE: oci://ghcr.io/your-team/bundles
   BUILDCTL_REGISTRY_USERNAME: ${{ github.actor }}
   BUILDCTL_REGISTRY_PASSWORD: ${{ secrets.GITHUB_TOKEN }}
@@ -28,7 +28,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Install
-        # The repository variable is what you give pip to install buildctl: pin it, since it decides the bytes.
+        # The variable is what you give pip to install buildctl. Pin it, since it decides the bytes.
         env:
           BUILDCTL: ${{ vars.BUILDCTL_REQUIREMENT }}
         run: pipx install "$BUILDCTL"

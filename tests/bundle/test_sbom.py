@@ -1,4 +1,4 @@
-"""These tests check the form of the SBOM."""
+"""These tests check the form of the SBOM, and that a real scanner reads it."""
 
 import json
 
@@ -7,6 +7,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from buildctl.bundle import archive, sbom
 from buildctl.bundle.manifest import Component, File
+from buildctl.core import process
 from tests import support
 
 COMPONENTS = [
@@ -61,3 +62,19 @@ def test_its_bytes_depend_on_content_and_not_on_order(tmp_path):
     first = sbom.document(step, COMPONENTS, FILES)
     assert sbom.document(step, COMPONENTS[::-1], dict(reversed(FILES.items()))) == first
     assert valid(sbom.document(step, [], {}))["serialNumber"] != json.loads(first)["serialNumber"]
+
+
+def test_syft_identifies_the_components_of_executorch(executorch_bundle, tmp_path):
+    content = archive.read_file(executorch_bundle, "sbom.cdx.json", max_bytes=1 << 24)
+    (tmp_path / "sbom.cdx.json").write_bytes(content)
+    syft = support.conda_programs(__file__, "syft") / "syft"
+    settings = {"SYFT_CHECK_FOR_APP_UPDATE": "false", "HOME": str(tmp_path)}
+    command = [syft, "convert", "sbom.cdx.json", "--output", "syft-json"]
+    packages = json.loads(process.run(command, cwd=tmp_path, env=settings).stdout)["artifacts"]
+
+    assert all(package["purl"] for package in packages)
+    identified = {(package["type"], package["name"]) for package in packages if package["version"]}
+    assert {("python", "executorch"), ("conan", "gflags")} <= identified
+    assert ("conda", "sysroot_linux-aarch64") in identified
+    listed = {part["name"] for part in valid(content)["components"] if part["type"] != "file"}
+    assert {"XNNPACK", "KleidiAI"} <= listed <= {package["name"] for package in packages}
