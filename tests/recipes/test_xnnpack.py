@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from buildctl.builders.object_cache.server import COMPILED
 from buildctl.bundle import archive
 from tests import support
 from tests.recipes.upstream_sources import archived, arguments, kleidiai_source, xnnpack_sources
@@ -109,7 +110,8 @@ def test_an_edited_kernel_gives_the_bytes_of_another_store_with_one_job_and_no_n
     try:
         edited = build(cli, sources, "--out", tmp_path / "edited")
         (log,) = (cli.store / "logs").iterdir()
-        assert log.read_text().count("] Building") == 2
+        # These are the kernel's batch, and the identifier that XNNPACK derives from its kernels.
+        assert log.read_text().count(COMPILED) == 2
         other = fresh(tmp_path / "autre dépôt")
         other("fetch", "xnnpack", "--arch", "aarch64", *arguments(sources))
         clean = build(other, sources, "--jobs", "1", "--offline", prefix=support.without_network())
