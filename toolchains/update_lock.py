@@ -11,6 +11,7 @@ from email.message import Message
 
 from buildctl.core import documents, files, process
 from buildctl.core.files import BUILT_IN
+from buildctl.devices import qemu
 from buildctl.devices.debugging import backtrace, gdb_install
 from buildctl.inputs import conda, lock, pypi
 from buildctl.recipe import catalog, resolving
@@ -37,6 +38,8 @@ def pin_platforms(pins: lock.Lock, host: str) -> None:
         if platform.arch != host:
             conda.pin(pins, conda.emulator_specs(platform.arch), host)
             conda.pin(pins, conda.DEVICE_LIBRARIES, platform.arch)
+    for version in qemu.NEWER_GLIBCS:
+        conda.pin(pins, qemu.glibc_specs(version), host)
 
 
 def pin_recipes(pins: lock.Lock, host: str) -> None:

@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -25,6 +25,8 @@ from buildctl.recipe.roles import CondaRole
 from buildctl.store.context import Context
 
 _GLIBC_WITH_QEMU = (2, 28)
+NEWER_GLIBCS = ("2.34", "2.39")
+"""These are conda-forge's other sysroots, for a recipe that raises `device.glibc`."""
 # qemu maps the stack and the libraries from a third of its address space on, and ThreadSanitizer
 # expects them at 0x5500000000.
 _THREAD_SANITIZER_ADDRESS_SPACE = 3 * 0x55_0000_0000
@@ -95,9 +97,8 @@ class QemuDevice(LocalDevice):
         with self._spawn(invocation, environment, _ALLOW_CORE) as emulator:
 
             def own_dumps() -> list[Path]:
-                return list(
-                    set(invocation.folder.glob(f"qemu_*_{emulator.pid}.core")) - older_dumps
-                )
+                dumps = invocation.folder.glob(f"qemu_*_{emulator.pid}.core")
+                return [dump for dump in dumps if dump not in older_dumps]
 
             try:
                 yield RunningProgram(
@@ -130,15 +131,11 @@ class QemuDevice(LocalDevice):
             command += ["-E", f"{name}={value}"]
         return command
 
-    def invocation(
-        self,
-        command: Sequence[str],
-        folder: Path,
-        environment: Mapping[str, str],
-        carry: Sequence[Path] = (),
-    ) -> Invocation:
-        """Prepare a command as for any device, and refuse a program that qemu cannot run."""
-        invocation = super().invocation(command, folder, environment, carry)
+    def _program_and_arguments(self, invocation: Invocation) -> list[str]:
+        self._check_program(invocation)
+        return super()._program_and_arguments(invocation)
+
+    def _check_program(self, invocation: Invocation) -> None:
         header = read_header(self.bundle.folder / invocation.program)
         if not header:
             raise MissingError(
@@ -151,7 +148,6 @@ class QemuDevice(LocalDevice):
                 f"{self.name} loads {invocation.program} where ThreadSanitizer cannot watch it",
                 remedy="add -no-pie to the recipe's `cmake.flags`, or run it on a real device",
             )
-        return invocation
 
     def _environment(self, invocation: Invocation) -> dict[str, str]:
         # The user's settings for this machine's loader name libraries of another architecture.
@@ -164,6 +160,11 @@ class QemuDevice(LocalDevice):
         for name in ("ASAN_OPTIONS", "LSAN_OPTIONS"):
             variables[name] = f"detect_leaks=0:{variables.get(name, '')}"
         return variables
+
+
+def glibc_specs(version: str) -> tuple[str, ...]:
+    """Return the conda package with one of the newer C libraries for the emulated device."""
+    return (f"sysroot_linux-aarch64 {version}.*",)
 
 
 def _require_emulable(bundle: UnpackedBundle) -> None:
@@ -180,17 +181,23 @@ def _require_emulable(bundle: UnpackedBundle) -> None:
 
 
 def _install_newer_glibc(context: Context, bundle: UnpackedBundle) -> Path:
-    """Install the sysroot that the bundle was built against, and return its conda prefix."""
-    needed = f"glibc {bundle.platform.glibc}"
+    """Install a sysroot with the glibc that the bundle needs, and return its conda prefix."""
     toolchain = bundle.manifest.build.conda.get(CondaRole.TOOLCHAIN, [])
-    packages = [package for package in toolchain if "/sysroot_" in package.file]
-    if not packages:
-        raise MissingError(
-            f"{bundle.title} needs {needed}, "
-            "and qemu has that only if the platform's toolchain is conda-forge's",
-            remedy="run it on the board, with --on ssh://HOST",
-        )
-    return conda.install(context, packages, needed)
+    sysroots = [package for package in toolchain if "/sysroot_" in package.file]
+    # Prebuilt files may need a newer glibc than the one that the rest was compiled against.
+    asked_for = version_key(bundle.recipe.device.glibc)
+    for package in sysroots:
+        version = package.file.rsplit("-", 2)[1]
+        if version_key(version) >= asked_for:
+            return conda.install(context, [package], f"glibc {version}")
+    for version in NEWER_GLIBCS:
+        if asked_for and version_key(version) >= asked_for:
+            return conda.environment(context, glibc_specs(version), f"glibc {version}")
+    raise MissingError(
+        f"{bundle.title} needs glibc {bundle.platform.glibc}, "
+        "and qemu has that only if the platform's toolchain is conda-forge's",
+        remedy="run it on the board, with --on ssh://HOST",
+    )
 
 
 def _system_root(context: Context, sysroot: Path, arch: str) -> Path:

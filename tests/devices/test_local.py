@@ -37,6 +37,21 @@ def test_qemu_prefers_the_bundles_own_cxx_library(context, tmp_path):
     )
 
 
+def test_qemu_has_the_glibc_that_a_recipe_asks_for(cli, context, project):
+    source = """
+        #include <gnu/libc-version.h>
+        #include <stdio.h>
+        int main(void) { puts(gnu_get_libc_version()); }
+    """
+    recipe = support.recipe("hello", "device: {glibc: 2.31}")
+    support.write(project, support.HELLO | {"recipe.yaml": recipe, "src/main.c": source})
+    bundle = cli.build(".", "--arch", "aarch64")["path"]
+    assert cli("run", bundle, "hello").stdout == "2.34\n"
+    board = DeviceInfo("aarch64", glibc="2.28")
+    error = compatibility.mismatch(bundles.unpacked(context, bundle), "board", board)
+    assert "needs glibc 2.31" in str(error) and "`device.glibc`" in str(error)
+
+
 def test_mistakes_get_a_suggestion(context, bundle_for):
     bundle = bundle_for("linux-aarch64")
     with pytest.raises(UsageError, match="did you mean `probe`"):

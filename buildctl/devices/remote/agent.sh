@@ -33,7 +33,7 @@ hold() {
     remove "$session" || remove "$session"
 } 2>/dev/null
 
-# Prints 32 if the system's programs are 32-bit. uname tells only of the kernel, which may be 64-bit.
+# Prints 32 if the system's programs are 32-bit. uname tells only of the kernel.
 bits() {
     if [ -n "$(getprop ro.product.cpu.abilist)" ]; then
         [ -n "$(getprop ro.product.cpu.abilist64)" ] || echo 32
