@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Collection, Iterator, Sequence
 
 from buildctl.profiling import findings
+from buildctl.profiling.executorch import names
 from buildctl.profiling.reports import layout, summary
 from buildctl.profiling.reports.layout import ReportSection
 from buildctl.profiling.results import INSTRUCTIONS, Event, ModelProfile
@@ -67,9 +68,8 @@ def _operator_lines(section: ReportSection, top: int) -> Iterator[_Line]:
         for row in rows[:top]:
             for cell in row.cells:
                 yield _event_line(findings.label(cell.event), labels[cell.column], cell.event)
-            event = row.cells[-1].event
-            if event.module or event.shapes:
-                yield "    " + f"{event.module}  {event.shapes}".strip()
+                if row.origin_after(cell):
+                    yield f"    {row.origin_after(cell)}"
         if len(rows) > top:
             yield f"and {len(rows) - top:,} more; --top shows them"
 
@@ -91,7 +91,7 @@ def _event_line(name: str, label: str, event: Event) -> list[str]:
         share = f"{event.share:.1%}"
     if event.warmup:
         first_run = figure(event.warmup[0], event.unit)
-    if event.kind == "operator" and event.starts:
+    if event.kind == "operator" and event.starts and event.name != names.DELEGATE_CALL:
         kleidiai = "yes" if event.kleidiai else "no"
     median = figure(event.median, event.unit)
     return [name, label, median, spread(event), share, first_run, kleidiai]

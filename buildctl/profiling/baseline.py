@@ -27,6 +27,8 @@ TIME_THRESHOLD = 10.0
 
 _SPREADS_OF_NOISE = 4
 _CLOCK_NOISE = 1.0
+# How many bytes of a program are resident depends a little on what the kernel has cached.
+_PAGING_NOISE = 2_000_000
 _MAX_LISTED = 5
 _RECORD_AGAIN = "record it with `buildctl profile ... --json > FILE`"
 
@@ -166,13 +168,12 @@ def _other_changes(old: ModelProfile, new: ModelProfile) -> list[str]:
     for name, (count_before, count_after) in counts.items():
         if count_before != count_after:
             changes.append(f"{name} went from {count_before} to {count_after}")
-    # The peak moves a little with the kernel's paging.
     sizes = [
         ("planned", old.memory.planned, new.memory.planned, 0),
-        ("peak", old.memory.peak, new.memory.peak, 0.05),
+        ("peak", old.memory.peak, new.memory.peak, _PAGING_NOISE),
     ]
     for name, before, after, noise in sizes:
-        if before and after and abs(after / before - 1) > noise:
+        if before and after and abs(after - before) > noise:
             changes.append(f"{name} memory went from {format_size(before)} to {format_size(after)}")
     for index, (was, now) in enumerate(zip(old.outputs, new.outputs, strict=False)):
         if str(was) and str(was) != str(now):

@@ -16,7 +16,15 @@ _GUEST_BASE = 1 << 44
 _GUEST_SIZE = 1 << 38
 _MAX_PATH = 4096
 # The device and the shell that starts qemu add these variables to buildctl's own.
-_ADDED_ON_THE_WAY = ("QEMU_CPU", "QEMU_LD_PREFIX", "PWD", "OLDPWD", "SHLVL", "_")
+_ADDED_ON_THE_WAY = (
+    "ASAN_OPTIONS",
+    "LSAN_OPTIONS",
+    "QEMU_CPU",
+    "QEMU_LD_PREFIX",
+    "PWD",
+    "SHLVL",
+    "_",
+)
 
 
 def emulator_options(context: Context, root: str, variables: Mapping[str, str]) -> list[str]:

@@ -40,7 +40,7 @@ class Event(Record, frozen=True, kw_only=True):
     module: str = ""
     """The path of the PyTorch module that the operator came from."""
     shapes: str = ""
-    """The shapes of the operator's first input and of its output."""
+    """The shapes of the operator's main input and of its output."""
 
 
 class Memory(Record, frozen=True, omit_defaults=False):

@@ -88,7 +88,7 @@ def command(
     from buildctl.cli.profile_tables import print_profiles
     from buildctl.core import overwriting
     from buildctl.core.errors import BuildctlError
-    from buildctl.profiling.reports import exports, page, summary
+    from buildctl.profiling.reports import exports, page
     from buildctl.profiling.wording import printable
     from buildctl.workflows.profile import profile
 
@@ -144,6 +144,7 @@ def command(
 
     failures = []
     for each in profiles:
-        failures += [printable(f"{summary.title(each)}: {failure}") for failure in each.failures]
+        subject = " on ".join(filter(None, [each.model, each.device]))
+        failures += [printable(f"{subject}: {failure}") for failure in each.failures]
     if failures:
         raise BuildctlError(failures[0], detail="\n".join(failures[1:]))

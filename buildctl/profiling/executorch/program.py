@@ -181,10 +181,11 @@ def _tensors_among(
 def _kernel_node(call: Table, values: list[TensorType | None]) -> GraphNode:
     """Describe a kernel's call, whose last argument is what it returns."""
     *arguments, result = call.numbers(_CALL_ARGUMENTS, "i")
-    given = [values[index] for index in arguments if index != result]
-    first_input = next(filter(None, given), None)
+    given = filter(None, (values[index] for index in arguments if index != result))
+    # The first input may be only a bias, so the first of those with the most dimensions is shown.
+    input_shape = max((tensor.shape for tensor in given), key=len, default=None)
     output = values[result]
-    return GraphNode(first_input.shape if first_input else None, output.shape if output else None)
+    return GraphNode(input_shape, output.shape if output else None)
 
 
 def _delegate_data(program: Table, delegate: Table) -> memoryview:

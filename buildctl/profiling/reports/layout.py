@@ -45,6 +45,14 @@ class Row:
         """The largest share that it has in any profile."""
         return max(cell.event.share or 0 for cell in self.cells)
 
+    def origin_after(self, cell: Cell) -> str:
+        """Return a cell's module and shapes, unless the next cell has the same and shows them."""
+        origins = [f"{each.event.module}  {each.event.shapes}".strip() for each in self.cells]
+        position = self.cells.index(cell)
+        if origins[position] in origins[position + 1 : position + 2]:
+            return ""
+        return origins[position]
+
 
 @dataclass(frozen=True)
 class ReportSection:

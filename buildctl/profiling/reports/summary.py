@@ -119,7 +119,7 @@ def _misses(use: KleidiUse) -> Iterator[str]:
 def _memory(profile: ModelProfile) -> Iterator[Answer]:
     parts = []
     if profile.memory.planned is not None:
-        parts.append(f"{format_size(profile.memory.planned)} planned by the model")
+        parts.append(f"{format_size(profile.memory.planned)} planned")
     if profile.memory.peak is not None:
         parts.append(f"{format_size(profile.memory.peak)} at the runner's peak")
     if parts:
