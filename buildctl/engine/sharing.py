@@ -1,65 +1,77 @@
-"""Moves results between the store and a shared cache, whose rules are in remotes/cache.py."""
+"""This module takes in results that were made elsewhere, and offers ours to a shared cache."""
 
-from itertools import takewhile
 from pathlib import Path
 
+from buildctl.core import digests
+from buildctl.core.errors import BuildctlError
 from buildctl.engine import results
 from buildctl.engine.results import Outcome, Result
 from buildctl.remotes.cache import CacheHit, CacheSettings, SharedCache
 from buildctl.store.context import Context
-
-Settings = CacheSettings
 
 
 class Shared:
     """This is a shared cache as the engine sees it, holding the results of steps."""
 
     def __init__(self, context: Context, settings: CacheSettings) -> None:
-        self.context = context
         self.settings = settings
-        self.cache = SharedCache(context, settings)
+        self._context = context
+        self._cache = SharedCache(context, settings)
+        self._held: set[tuple[str, str]] = set()
+        """In this call, the cache was seen to have these step ids with these digests."""
 
     def get(self, step_id: str) -> Result | None:
         """Bring a step's result from the cache into the store, if the cache has it."""
-        with self.context.store.scratch() as scratch:
-            download = scratch / results.ARCHIVE
-            hit = self.cache.get(results.key(step_id), download, step_id=step_id)
+        with self._context.store.scratch() as scratch:
+            hit = self.download(step_id, scratch)
             if hit is None:
                 return None
+            return adopt(self._context, step_id, scratch, self._outcome_of(hit))
 
-            def adopt(destination: Path) -> Outcome:
-                download.rename(destination)
-                return self._outcome_of(hit)
-
-            return results.ensure(self.context, step_id, adopt)
+    def download(self, step_id: str, folder: Path) -> CacheHit | None:
+        """Write the files of a step's result into a folder, if the cache has it."""
+        hit = self._cache.get(results.key(step_id), folder / results.ARCHIVE, step_id=step_id)
+        if hit:
+            self._held.add((step_id, hit.sha256))
+        return hit
 
     def put(self, step_id: str, result: Result) -> bool:
         """Offer a step's result to the cache, and tell whether the cache has it now."""
-        # Without a sandbox, a build may have read files of this machine that its key does not name.
-        if result.outcome.isolation == "none":
+        outcome = result.outcome
+        # Without a sandbox, a build may have read files of its machine that its key does not name.
+        if not outcome.is_isolated:
             return False
-        return self.cache.put(
+        if (step_id, outcome.sha256) in self._held:
+            return True
+        return self._cache.put(
             results.key(step_id),
             result.archive,
-            result.outcome.sha256,
-            result.outcome.warnings,
+            outcome.sha256,
+            outcome.warnings,
             is_new=result.compiled,
         )
 
-    def seen(self, step_id: str, sha256: str) -> None:
-        """Take note that the cache has this result."""
-        self.cache.seen(results.key(step_id), sha256)
-
     def _outcome_of(self, hit: CacheHit) -> Outcome:
-        # A manifest lists the step's own components before those of the recipes that it needs.
-        own_components = takewhile(lambda part: part.origin != "recipe", hit.manifest.components)
         # How and when it was built is not known here, and its provenance must not pretend so.
         return Outcome(
             sha256=hit.sha256,
             payload=hit.manifest.payload_digest,
-            components=list(own_components),
             warnings=hit.warnings,
-            isolation=f"unknown: taken from the cache {self.cache.remote.url}",
+            isolation=f"unknown: taken from the cache {self._cache.remote.url}",
             started=0,
             finished=0,
         )
+
+
+def adopt(context: Context, step_id: str, folder: Path, outcome: Outcome) -> Result:
+    """Move a result's files from a scratch folder into the store, unless that has the result."""
+
+    def move(archive: Path) -> Outcome:
+        for path in folder.glob("*"):
+            if path.is_file() and not path.is_symlink():
+                path.rename(archive.with_name(path.name))
+        if not archive.exists() or digests.of_file(archive) != outcome.sha256:
+            raise BuildctlError("a bundle was damaged on its way to the store", remedy="run again")
+        return outcome
+
+    return results.ensure(context, step_id, move)

@@ -1,101 +1,125 @@
-"""Docker or Podman: finding the one that answers, and the command that runs a container with no network."""
+"""This module finds Docker or Podman, and makes the command that runs a container."""
 
 import csv
 import io
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from buildctl.core import process
 from buildctl.core.errors import MissingError
+from buildctl.isolation import sandbox
 
 SWITCH = "BUILDCTL_ENGINE"
-_PATIENCE = 60
+_SECONDS_TO_ANSWER = 60
+_OPTIONS = (
+    "--rm",
+    "--interactive",
+    "--pull=never",
+    "--log-driver=none",
+    "--network=none",
+    f"--hostname={sandbox.HOST_NAME}",
+    "--read-only",
+    "--tmpfs=/tmp:exec,mode=1777",
+    "--security-opt=no-new-privileges",
+    "--security-opt=label=disable",
+)
 
 
 @dataclass(frozen=True)
-class Engine:
+class Volume:
+    """This is a file or folder of the machine that a container sees at `target`."""
+
+    source: Path
+    target: Path
+    is_writable: bool = False
+
+    @classmethod
+    def in_place(cls, path: Path, *, is_writable: bool = False) -> "Volume":
+        """Return the volume that shows a path where it really is."""
+        return cls(path, path, is_writable)
+
+    @property
+    def option(self) -> str:
+        """Return the option that mounts it, whose value both engines read as a line of CSV."""
+        fields = ["type=bind", f"source={self.source}", f"target={self.target}"]
+        if not self.is_writable:
+            fields.append("readonly")
+        line = io.StringIO()
+        csv.writer(line).writerow(fields)
+        return "--mount=" + line.getvalue().removesuffix("\r\n")
+
+
+@dataclass(frozen=True)
+class ContainerEngine:
+    """This is a Docker or a Podman that answers."""
+
     program: str
     name: str
-    """`docker` or `podman`, whatever the program is called."""
+    """This is `docker` or `podman`, whatever the program is called."""
     is_rootless: bool
 
-    def ask(self, *words: str | Path, check: bool = True) -> process.Finished:
-        return process.run([self.program, *words], check=check)
+    @property
+    def user_ids(self) -> tuple[int, int]:
+        """Return the user and the group that stand for the caller in a container."""
+        if self.is_rootless:
+            return 0, 0
+        return os.getuid(), os.getgid()
+
+    def run(self, *words: str | Path) -> process.Finished:
+        """Run one of the engine's commands, which may fail."""
+        return process.run([self.program, *words], check=False)
 
     def image_id(self, image: str) -> str:
-        """Empty if the engine does not have the image."""
-        return self.ask("image", "inspect", "--format={{.Id}}", image, check=False).stdout.strip()
+        """Return an image's id, or nothing if the engine does not have the image."""
+        return self.run("image", "inspect", "--format={{.Id}}", image).stdout.strip()
 
     def command(
         self,
         image: str,
-        words: list[str],
-        *,
-        readable: Iterable[Path] = (),
-        writable: Iterable[Path] = (),
+        words: Sequence[str],
+        volumes: Iterable[Volume] = (),
         environment: Mapping[str, str] | None = None,
     ) -> list[str]:
-        """Runs as the caller. Everything keeps its path, so messages and the store mean the same on both sides."""
-        # A rootless engine's root is the caller.
-        user = "0:0" if self.is_rootless else f"{os.getuid()}:{os.getgid()}"
-        options = [
-            "--rm",
-            "--interactive",
-            "--pull=never",
-            "--network=none",
-            "--log-driver=none",
-            f"--user={user}",
-        ]
-        options += [
-            "--security-opt=no-new-privileges",
-            "--security-opt=label=disable",
-            f"--entrypoint={words[0]}",
-        ]
-        options += [] if self.is_rootless else [f"--group-add={group}" for group in os.getgroups()]
-        options += [f"--env={name}={value}" for name, value in (environment or {}).items()]
-        shown, own = set(readable), set(writable)
-        options += [
-            _mount(path, "readonly")
-            for path in sorted(shown - own)
-            if shown.isdisjoint(path.parents)
-        ]
-        options += [_mount(path) for path in sorted(own)]
+        """Return the command that runs a program in a new container, as the caller."""
+        user, group = self.user_ids
+        options = [*_OPTIONS, f"--user={user}:{group}", f"--entrypoint={words[0]}"]
+        if not self.is_rootless:
+            options += [f"--group-add={other}" for other in os.getgroups()]
+        for name, value in (environment or {}).items():
+            options.append(f"--env={name}={value}")
+        by_target = {volume.target: volume for volume in volumes}
+        options += [by_target[target].option for target in sorted(by_target)]
         return [self.program, "run", *options, image, *words[1:]]
 
 
-def find() -> Engine:
+def find() -> ContainerEngine:
+    """Return the engine that the user's setting names, or else the first one that answers."""
+    programs = ["docker", "podman"]
+    if os.environ.get(SWITCH):
+        programs = [os.environ[SWITCH]]
     complaints = []
-    for program in [os.environ[SWITCH]] if os.environ.get(SWITCH) else ["docker", "podman"]:
+    for program in programs:
         if not shutil.which(program):
             complaints.append(f"{program} is not installed")
             continue
-        answer = process.run(
-            [program, "info", "--format={{json .}}"], timeout=_PATIENCE, check=False
-        )
-        facts = json.loads(answer.stdout) if answer.stdout.startswith("{") else {}
+        command = [program, "info", "--format={{json .}}"]
+        answer = process.run(command, timeout=_SECONDS_TO_ANSWER, check=False)
+        facts = {}
+        if answer.stdout.startswith("{"):
+            facts = json.loads(answer.stdout)
         if "host" in facts:
-            return Engine(program, "podman", facts["host"]["security"]["rootless"])
+            return ContainerEngine(program, "podman", facts["host"]["security"]["rootless"])
         if facts.get("ServerVersion"):
-            return Engine(
-                program, "docker", "name=rootless" in (facts.get("SecurityOptions") or [])
-            )
-        complaints.append(
-            f"{program}: {' '.join(facts.get('ServerErrors') or []) or answer.stderr.strip()[-500:]}"
-        )
+            is_rootless = "name=rootless" in (facts.get("SecurityOptions") or [])
+            return ContainerEngine(program, "docker", is_rootless)
+        reason = " ".join(facts.get("ServerErrors") or []) or answer.stderr.strip()[-500:]
+        complaints.append(f"{program}: {reason}")
     raise MissingError(
         "--docker needs Docker or Podman, and none answers",
         detail="\n".join(complaints),
         remedy="start one, or leave out --docker: the bundle is the same",
     )
-
-
-def _mount(path: Path, *flags: str) -> str:
-    # Both engines read this option as a line of CSV.
-    csv.writer(line := io.StringIO()).writerow(
-        ["type=bind", f"source={path}", f"target={path}", *flags]
-    )
-    return "--mount=" + line.getvalue().removesuffix("\r\n")

@@ -1,33 +1,31 @@
 """This command builds recipes into bundles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from buildctl.core.errors import UsageError
+from msgspec.structs import replace
+
+from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.files import expand_home
 from buildctl.engine import delivery, execution
 from buildctl.engine.delivery import Delivered
 from buildctl.engine.results import Result
 from buildctl.planning.plan import Plan, plan
-from buildctl.planning.request import Request
+from buildctl.planning.request import Request, Selection
 from buildctl.store.context import Context, opened
 from buildctl.store.fresh import fresh_store
 
 if TYPE_CHECKING:
+    from buildctl.engine.executors.cluster.executor import ClusterExecutor
+    from buildctl.engine.executors.containers.executor import ContainerExecutor
     from buildctl.engine.sharing import Shared
 
 
 def build(
-    *recipes: str | Path,
-    arch: str | None = None,
-    os: str | None = None,
-    platforms: Sequence[str] = (),
-    options: Mapping[str, str | Sequence[str]] | None = None,
-    sources: Mapping[str, Path] | None = None,
-    sdks: Mapping[str, Path] | None = None,
-    accepted_licenses: Sequence[str] = (),
+    *recipes: str | Path | Request,
     out: Path | str = "dist",
     jobs: int | None = None,
     cache: str | None = None,
@@ -37,33 +35,63 @@ def build(
     docker: bool = False,
     cluster: str | None = None,
     context: Context | None = None,
+    **selection: Unpack[Selection],
 ) -> list[Delivered]:
     """Put one bundle into `out` for each recipe, platform and choice of options.
 
     With `no_cache`, nothing that was built before is used, and nothing is kept for later.
     """
-    request = Request(
-        recipes, arch, os, platforms, options or {}, sources or {}, sdks or {}, accepted_licenses
-    )
+    request = Request.of(recipes, selection)
+    _check_executor_choice(docker, cluster)
+    with opened(context) as context, ExitStack() as stack:
+        folder = _output_folder(context, out)
+        building = context
+        if no_cache:
+            empty = stack.enter_context(context.store.scratch())
+            building = stack.enter_context(fresh_store(context, empty))
+
+        # Each executor is imported only if it is chosen, since that takes time.
+        executor: ContainerExecutor | ClusterExecutor | None = None
+        if docker:
+            from buildctl.engine.executors.containers import executor as containers
+
+            building = stack.enter_context(containers.containers_store(building))
+            executor = containers.ContainerExecutor(context, building, jobs)
+        shared = None
+        if cache and not no_cache:
+            shared = _shared_cache(building, cache, cache_read_only, allow_restricted)
+        if cluster:
+            from buildctl.engine.executors.cluster import executor as dask
+
+            executor = dask.ClusterExecutor(
+                building,
+                cluster,
+                cache=shared,
+                no_cache=no_cache,
+                job_count=jobs,
+                accepted_licenses=request.accepted_licenses,
+            )
+        if executor:
+            stack.callback(executor.close)
+            request = replace(request, locate_sdks=executor.locate_sdks)
+
+        planned = plan(context, request)
+        results = execution.execute(building, planned, jobs=jobs, shared=shared, executor=executor)
+        return [
+            _deliver(context, request, planned, results, each, folder) for each in planned.wanted
+        ]
+
+
+def _check_executor_choice(docker: bool, cluster: str | None) -> None:
     if docker and cluster:
         raise UsageError(
             "--docker and --cluster cannot be combined",
             remedy="run Dask's workers in containers instead",
         )
-    with opened(context) as context, ExitStack() as stack:
-        folder = _output_folder(context, out)
-        building = context
-        shared = None
-        if no_cache:
-            empty = stack.enter_context(context.store.scratch())
-            building = stack.enter_context(fresh_store(context, empty))
-        elif cache:
-            shared = _shared(building, cache, cache_read_only, allow_restricted)
-        planned = plan(context, request)
-        results = execution.execute(building, planned, jobs=jobs, shared=shared)
-        return [
-            _deliver(context, request, planned, results, each, folder) for each in planned.wanted
-        ]
+    if cluster and not find_spec("distributed"):
+        raise MissingError(
+            "--cluster needs Dask", remedy="install buildctl with its extra `[cluster]`"
+        )
 
 
 def _output_folder(context: Context, out: Path | str) -> Path:
@@ -103,10 +131,11 @@ def _deliver(
     )
 
 
-def _shared(context: Context, url: str, read_only: bool, allow_restricted: bool) -> "Shared":
-    from buildctl.engine.sharing import Settings, Shared
+def _shared_cache(context: Context, url: str, read_only: bool, allow_restricted: bool) -> "Shared":
+    from buildctl.engine.sharing import Shared
+    from buildctl.remotes.cache import CacheSettings
 
     if ":/" not in url:
         # Workers start in other folders.
         url = str((context.project / expand_home(url)).resolve())
-    return Shared(context, Settings(url, read_only, allow_restricted))
+    return Shared(context, CacheSettings(url, read_only, allow_restricted))

@@ -1,20 +1,17 @@
+"""This is `buildctl build`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from buildctl.cli import options, output
+from buildctl.planning.request import Request
 
 
+@options.with_selection
 def command(
-    recipes: options.Recipes = None,
-    arch: options.Arch = None,
-    system: options.System = None,
-    platform: options.Platforms = None,
-    option: options.Options = None,
-    source: options.Sources = None,
-    sdk: options.Sdks = None,
-    accept_license: options.Licenses = None,
+    request: Request,
     out: options.Out = Path("dist"),
     jobs: options.Jobs = None,
     offline: options.Offline = False,
@@ -49,14 +46,7 @@ def command(
     from buildctl.workflows.build import build
 
     bundles = build(
-        *(recipes or ()),
-        arch=arch,
-        os=system,
-        platforms=platform or (),
-        options=options.choices(option),
-        sources=options.paths("--source", source),
-        sdks=options.paths("--sdk", sdk),
-        accepted_licenses=accept_license or (),
+        request,
         out=out,
         jobs=jobs,
         cache=cache,

@@ -1,0 +1,1 @@
+"""This package runs each job as a task on a Dask cluster."""
