@@ -20,6 +20,7 @@ from buildctl.bundle.manifest import FORMAT, Manifest
 from buildctl.core.errors import MissingError
 from buildctl.inputs import conda, downloads
 from buildctl.inputs.lock import Lock
+from buildctl.isolation import sandbox
 from buildctl.recipe import catalog
 from buildctl.recipe.model import Recipe
 from buildctl.recipe.step import Step
@@ -67,6 +68,12 @@ def require(condition, reason):
 def require_programs(*names):
     for name in names:
         require(shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"), f"needs {name}")
+
+
+def require_sandbox():
+    """Skip a test on a machine where builds cannot be sandboxed."""
+    own = conda.environment(shared_context(), conda.TOOLS, "tools") / "bin/bwrap"
+    require(sandbox.probe(own).program, "needs user namespaces")
 
 
 def conda_programs(test_file, *specs):

@@ -4,8 +4,7 @@ from typing import Literal
 
 from buildctl.core import digests, documents
 from buildctl.core.documents import Record
-from buildctl.recipe.layout import MANIFEST as MANIFEST
-from buildctl.recipe.layout import SBOM as SBOM
+from buildctl.recipe import roles
 from buildctl.recipe.layout import is_payload
 from buildctl.recipe.step import Step
 
@@ -61,6 +60,8 @@ class Manifest(Record, frozen=True, kw_only=True):
         lines = []
         for step in (self.build, *self.dependencies.values()):
             names = [str(role) for role, local in step.local.items() if local.carried]
+            if roles.TOOLCHAIN in names:
+                names[names.index(roles.TOOLCHAIN)] += f" file {step.platform.toolchain.file}"
             names += [f"environment.{name}" for name in step.recipe.environment]
             if names:
                 lines.append(f"{step.recipe.name}: {', '.join(sorted(names))}")

@@ -19,7 +19,7 @@ KINDS = (
     *("index", "logs", "objects", "qemu-root", "reproduced", "results", "scans", "sdks", "shared"),
     *("sources", "tmp", "unpacked", "wheels", "work"),
 )
-"""The folders whose entries gc may remove."""
+"""gc may remove the entries in these folders."""
 _SILENT_TRIES = 40
 
 

@@ -7,8 +7,6 @@ import time
 import pytest
 
 from buildctl.bundle import archive
-from buildctl.inputs import conda
-from buildctl.isolation import sandbox
 from tests import support
 from tests.support import HELLO, cmake_lists, recipe, write
 
@@ -34,8 +32,7 @@ def status_of(cli, **options):
 
 @pytest.fixture
 def sandboxed():
-    bwrap = conda.environment(support.shared_context(), conda.TOOLS, "tools") / "bin/bwrap"
-    support.require(sandbox.works(bwrap), "needs user namespaces")
+    support.require_sandbox()
 
 
 def test_a_flag_that_the_compiler_lacks_is_named_before_compiling(cli, project):
@@ -60,7 +57,7 @@ def test_an_old_nested_host_project_builds_a_generator_whatever_cc_is_exported(c
     host = (
         "cmake_minimum_required(VERSION 3.0)\nproject(host CXX)\nadd_executable(generate g.cpp)\n"
     )
-    code = '#include <filesystem>\n#include <iostream>\nint main() { std::cout << "int main(){return " << 8 + std::filesystem::exists("/") << ";}"; }'  # noqa: E501
+    code = '#include <filesystem>\n#include <iostream>\nint main() { std::cout << "int main(){return " << 8 + std::filesystem::exists("/") << ";}"; }'
     lay_out(project, cmake, host__CMakeLists_txt=host, host__g_cpp=code)
     cross = str(support.toolchain() / "bin/aarch64-conda-linux-gnu-g++")
     assert status_of(cli, env={"CC": cross, "CXX": cross, "CMAKE_TOOLCHAIN_FILE": "/none"}) == 9
@@ -180,7 +177,7 @@ def test_an_edit_during_the_build_does_not_reach_the_bundle(cli, project):
     cmake = f'execute_process(COMMAND sh -c "touch waiting; until test -e go; do sleep 0.05; done")\n{PROGRAM}'
     lay_out(project, cmake, main_c="int main(void) { return 1; }\n")
     with subprocess.Popen(cli.command(*BUILD), cwd=project, env=cli.environment) as building:
-        while not (waiting := list(cli.store.glob("work/*/waiting"))):
+        while not (waiting := list(cli.store.glob("work/*/root/waiting"))):
             assert building.poll() is None
             time.sleep(0.05)
         write(project, {"src/main.c": "int main(void) { return 2; }\n"})

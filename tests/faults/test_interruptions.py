@@ -149,11 +149,11 @@ def is_cut_off_and_recovers(seed, share, sample, tmp_path):
         "download": lambda: "download blob" in said.read_text(),
         "install": lambda: "install make" in said.read_text(),
         "build": lambda: "build hello" in said.read_text(),
-        "pack": lambda: any(cli.store.glob("work/*/tree")),
+        "pack": lambda: any(cli.store.glob("tmp/*/tree")),
         "gc": lambda: (
             not all(
                 any((cli.store / kind).iterdir())
-                for kind in ("downloads", "logs", "builds", "results")
+                for kind in ("downloads", "logs", "objects", "results")
             )
         ),
         "publish": remote.exists,

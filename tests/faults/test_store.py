@@ -23,7 +23,7 @@ BUILD = ("build", ".", "--arch", "aarch64")
 def has_job_pool(process):
     try:
         return any(
-            path.readlink().name == "jobs" for path in Path(f"/proc/{process.pid}/fd").iterdir()
+            path.readlink().name == "pool" for path in Path(f"/proc/{process.pid}/fd").iterdir()
         )
     except FileNotFoundError:
         return False
@@ -55,7 +55,7 @@ def test_sixteen_builds_and_a_gc_do_shared_work_once_and_lose_nothing(project, t
         for number in range(16)
     ]
     while not (
-        all(map(has_job_pool, builds)) and (waiting := list(cli.store.glob("work/*/waiting")))
+        all(map(has_job_pool, builds)) and (waiting := list(cli.store.glob("work/*/root/waiting")))
     ):
         assert all(build.poll() is None for build in builds)
         cli("gc", "--all")
@@ -113,18 +113,6 @@ def test_a_full_disk_is_named_and_caches_nothing_broken(cli, project, tmp_path, 
     assert json.loads(done.stdout)["bundles"][0]["sha256"] == cli.build(*BUILD[1:])["sha256"]
 
 
-def test_without_access_times_an_edit_gives_a_clean_build_and_the_reason(cli, project, tmp_path):
-    script = """
-        mkdir "$BUILDCTL_HOME"; mount -t tmpfs -o noatime none "$BUILDCTL_HOME"; cp -a "$0"/. "$BUILDCTL_HOME"
-        "$@" >/dev/null; sed -i s/hello/edited/ src/main.c; "$@"
-    """
-    done = Cli(write(project, HELLO), tmp_path / "noatime")(
-        *BUILD, "--json", prefix=in_own_mounts(script, cli.store)
-    )
-    assert "keeps no access times" in done.stderr
-    assert json.loads(done.stdout)["bundles"][0]["sha256"] == cli.build(*BUILD[1:])["sha256"]
-
-
 def test_a_read_only_store_gets_a_clear_error(project, tmp_path):
     script = 'mkdir "$0"; mount -t tmpfs -o ro none "$0"; exec "$@"'
     cli = Cli(write(project, HELLO), tmp_path / "frozen")
@@ -140,10 +128,11 @@ def test_damaged_entries_are_made_again(cli, project, damage):
     patterns = (
         "results/*/bundle*",
         "results/*/*.json",
-        "work/*/state",
+        "work/*/compiled.json",
+        "work/*/source-*",
         "scans/*",
         "history/*",
-        "builds/*",
+        "checkouts/*",
     )
     for chosen in (patterns[:1], patterns[1:]):
         for path in [

@@ -1,9 +1,11 @@
+"""This module prints what `doctor` has found."""
+
 from buildctl.cli import options, output
 from buildctl.core.units import format_size
 
 
 def command(sdk: options.Sdks = None, json: options.Json = False) -> None:
-    """Show the SDKs and programs on this machine, and how to get the rest."""
+    """Check the sandbox, programs and SDKs."""
     from buildctl.workflows.doctor import doctor
 
     found = doctor(sdks=options.paths("--sdk", sdk), context=output.context())
@@ -11,6 +13,7 @@ def command(sdk: options.Sdks = None, json: options.Json = False) -> None:
         output.print_json(found)
         return
     rows = [("store", f"{found.store} ({format_size(found.free_bytes)} free)")]
+    rows.append(("sandbox", found.sandbox))
     rows += [
         (each.name, each.path or f"not on PATH; needed only for {each.needed_for}")
         for each in found.programs

@@ -1,0 +1,210 @@
+"""The object cache never gives a stale object, and does give every one that is still good."""
+
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from buildctl.builders.object_cache.command import CompileCommand
+from tests import support
+from tests.builders.rebuilding import (
+    PROGRAM,
+    build,
+    clean,
+    compiled,
+    lay_out,
+    printing,
+    prints,
+    reused,
+)
+
+TWO_FILES = "add_executable(app main.c other.c)\ninstall(TARGETS app)\n"
+OTHER = {"other.c": "int other;\n"}
+SEARCHES = "include_directories(first ${CMAKE_BINARY_DIR} second)\n"
+
+
+def test_an_edit_a_new_header_and_an_edit_of_the_build_file_compile_only_what_they_change(
+    cli, project
+):
+    lay_out(project, TWO_FILES, OTHER)
+    build(cli)
+    assert compiled(cli) == ["main.c", "other.c"]
+    lay_out(
+        project, TWO_FILES, {"main.c": printing("N", '#include "new.h"'), "new.h": "#define N 1"}
+    )
+    build(cli)
+    assert (compiled(cli), reused(cli)) == (["main.c"], ["other.c"])
+    one_define = "set_property(SOURCE other.c PROPERTY COMPILE_DEFINITIONS X)\n"
+    support.write(project, {"src/CMakeLists.txt": support.cmake_lists(TWO_FILES + one_define)})
+    bundle = build(cli)
+    assert compiled(cli) == ["other.c"]
+    assert build(cli, "--no-cache")["sha256"] == bundle["sha256"]
+    assert compiled(cli) == ["main.c", "other.c"]
+
+
+OPTIONAL = "#include <sub/n.h>\n#else\n#define N 1\n#endif"
+HIDING = {
+    "in an earlier folder": ("#include <sub/old.h>", "first/sub/old.h"),
+    "beside the includer": ('#include "sub/old.h"', "sub/old.h"),
+    "above a folder": ("#include <../second/inner/../sub/old.h>", "second/sub/old.h"),
+    "before the system's": ("#include <wchar.h>\n#ifndef N\n#define N 1\n#endif", "first/wchar.h"),
+    "that a probe finds": (f"#if __has_include(<sub/n.h>)\n{OPTIONAL}", "second/sub/n.h"),
+    "that a probe in a macro finds": (
+        f"#define S(x) #x\n#define HAS(a, b) __has_include(S(sub/a##b.h))\n#if HAS(n,)\n{OPTIONAL}",
+        "second/sub/n.h",
+    ),
+}
+
+
+@pytest.mark.parametrize(("head", "new_header"), HIDING.values(), ids=HIDING)
+def test_a_new_header_is_noticed(cli, project, head, new_header):
+    files = {"second/sub/old.h": "#define N 1", "second/inner/.keep": "", **OTHER}
+    lay_out(project, SEARCHES + TWO_FILES, files | {"main.c": printing("N", head)})
+    assert prints(cli, build(cli)) == "1"
+    support.write(project / "src", {new_header: "#define N 2"})
+    assert prints(cli, build(cli)) == "2"
+    assert compiled(cli) == ["main.c"]
+
+
+def test_a_header_that_the_build_starts_to_generate_is_noticed(cli, project):
+    files = {"main.c": printing("N", "#include <n.h>"), "second/n.h": "#define N 1"}
+    lay_out(project, SEARCHES + PROGRAM, files)
+    build(cli)
+    generate = """
+        add_custom_target(header COMMAND echo "\\#define N 2" > n.h VERBATIM)
+        add_dependencies(app header)
+    """
+    lay_out(project, SEARCHES + PROGRAM + generate, files)
+    assert prints(cli, build(cli)) == "2"
+
+
+def test_a_file_that_only_the_assembler_reads_is_noticed(cli, project):
+    embed = 'asm(".data\\nblob: .inc" "bin \\"blob\\"\\n.text");\nextern char blob[];'
+    cmake = "add_compile_options(-Wa,-I${CMAKE_SOURCE_DIR})\n" + TWO_FILES
+    lay_out(project, cmake, {"main.c": printing("blob[0]", embed), "blob": b"\1", **OTHER})
+    build(cli)
+    support.write(project, {"src/blob": b"\7"})
+    assert prints(cli, build(cli)) == "7"
+    assert compiled(cli) == ["main.c"]
+
+
+@pytest.mark.parametrize(
+    "precompile",
+    [
+        "target_precompile_headers(app PRIVATE n.h)",
+        "add_custom_target(h COMMAND ${CMAKE_C_COMPILER} -O3 -DNDEBUG -x c-header n.h\n"
+        "  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})\nadd_dependencies(app h)",
+    ],
+    ids=["named", "found"],
+)
+def test_an_edit_behind_a_precompiled_header_is_noticed(cli, project, precompile):
+    main = '#include "n.h"\n' + printing("N")
+    lay_out(project, PROGRAM + precompile, {"main.c": main, "n.h": "#define N 1\n"})
+    build(cli)
+    support.write(project, {"src/n.h": "#define N 2\n"})
+    assert prints(cli, build(cli)) == "2"
+
+
+def test_makefiles_later_stages_and_the_build_machines_compiler_are_served(cli, project):
+    cmake = """
+        add_custom_target(vendored ALL COMMAND make CC=${CMAKE_C_COMPILER} vendored.o
+          COMMAND cc -c host.c -o host.o WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+    """
+    stages = "cmake: {generator: make, stages: {one: {}, two: {source: second}}}"
+    second = {"second/CMakeLists.txt": support.cmake_lists("add_library(b b.c)"), "second/b.c": ""}
+    lay_out(project, cmake + PROGRAM, {"vendored.c": "", "host.c": "", **second}, stages)
+    build(cli)
+    support.write(project, {"src/main.c": printing("1")})
+    build(cli)
+    assert (compiled(cli), reused(cli)) == (["main.c"], ["b.c", "host.c", "vendored.c"])
+
+
+def test_a_pin_that_moves_compiles_only_what_its_commit_changed(cli, project):
+    repository = lay_out(project, TWO_FILES, OTHER) / "src"
+    support.repository(repository, {})
+    for number in range(2):
+        support.write(repository, {"main.c": printing(number)})
+        support.git(repository, "commit", "--all", "--message=Next")
+        source = f"{{git: src, commit: {support.git(repository, 'rev-parse', 'HEAD')}}}"
+        support.write(project, {"recipe.yaml": support.recipe("app", "", source)})
+        build(cli)
+    assert compiled(cli) == ["main.c"]
+
+
+def test_objects_survive_a_failure_and_ctrl_c(cli, project):
+    lay_out(project, TWO_FILES, {"other.c": "int other = missing;"})
+    cli("build", "--arch", "aarch64", "--jobs=2", status=1)
+    waits = "add_custom_target(slow ALL COMMAND touch waiting COMMAND sleep 100 DEPENDS app)"
+    lay_out(project, TWO_FILES + waits, OTHER)
+    command = cli.command("build", "--arch", "aarch64")
+    with subprocess.Popen(command, cwd=project, env=cli.environment) as running:
+        while running.poll() is None and not list(cli.store.glob("work/*/root/build/waiting")):
+            time.sleep(0.05)
+        running.send_signal(signal.SIGINT)
+    assert running.returncode == 130
+    lay_out(project, TWO_FILES, OTHER)
+    build(cli)
+    assert (compiled(cli), reused(cli)) == ([], ["main.c", "other.c"])
+
+
+def test_a_second_checkout_starts_with_the_objects_of_the_first(cli, project, tmp_path):
+    lay_out(project, TWO_FILES, OTHER)
+    build(cli)
+    second = shutil.copytree(project, tmp_path / "second")
+    support.write(second, {"src/main.c": printing("2")})
+    build(cli, cwd=second)
+    assert (compiled(cli), reused(cli)) == (["main.c"], ["other.c"])
+
+
+def test_a_project_of_the_same_name_cannot_reach_anothers_objects(cli, project, tmp_path):
+    support.require_sandbox()
+    spoils = """
+        add_custom_command(TARGET app POST_BUILD COMMAND find /buildctl/inputs/objects -type f -delete
+          COMMAND sh -c "test ! -e '@STORE@/objects'" VERBATIM)
+    """
+    lay_out(project, TWO_FILES, OTHER)
+    build(cli)
+    cmake = TWO_FILES + spoils.replace("@STORE@", str(cli.store))
+    build(cli, cwd=lay_out(tmp_path / "stranger", cmake, OTHER))
+    assert reused(cli) == []
+    support.write(project, {"src/main.c": printing("2")})
+    build(cli)
+    assert reused(cli) == ["other.c"]
+
+
+@pytest.mark.parametrize("kind", ["index", "blobs"])
+def test_a_damaged_cache_only_costs_time(cli, project, kind):
+    lay_out(project, TWO_FILES, OTHER)
+    build(cli)
+    for path in cli.store.glob(f"objects/*/{kind}/*"):
+        path.write_bytes(path.read_bytes()[:-1] + b"?")
+    support.write(project, {"src/main.c": printing("2")})
+    bundle = build(cli)
+    assert compiled(cli) == ["main.c", "other.c"]
+    assert bundle["sha256"] == clean(cli)["sha256"]
+
+
+def test_gc_removes_old_objects_of_a_project_that_is_in_use(cli, project):
+    lay_out(project, TWO_FILES, OTHER)
+    build(cli)
+    subprocess.run(["touch", "--date=40 days ago", *cli.store.glob("objects/*/*/*")], check=True)
+    support.write(project, {"src/main.c": printing("2")})
+    build(cli)
+    assert len(list(cli.store.glob("objects/*/index/*"))) == 3
+    cli("gc")
+    assert len(list(cli.store.glob("objects/*/index/*"))) == 2
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        *("-gsplit-dwarf", "--coverage", "-fprofile-use=x", "-fplugin=x", "-specs=x", "@x", "-Bx"),
+        *("-save-temps", "-fstack-usage", "-march=native", "-Wa,-al=x", "-Wp,-MD,x", "-I=x", "b.c"),
+    ],
+)
+def test_a_flag_that_may_read_or_write_more_takes_the_slow_way(flag):
+    words = ["gcc", "-O2", "-fPIC", "-Ix", "-c", "a.c", "-o", "a.o"]
+    assert CompileCommand(words, "/", {}).is_cacheable
+    assert not CompileCommand([*words, flag], "/", {}).is_cacheable
