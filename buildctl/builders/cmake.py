@@ -6,9 +6,10 @@ from pathlib import Path
 
 from buildctl.builders import file_api, installing, toolchain
 from buildctl.builders.batching import acceleration
-from buildctl.builders.workspace import PREFIX, Workspace
+from buildctl.builders.workspace import Workspace
 from buildctl.core import files
 from buildctl.core.errors import BuildctlError, UsageError, suggest
+from buildctl.recipe.layout import PREFIX
 from buildctl.recipe.model import Define, Stage
 from buildctl.recipe.text import place_of
 

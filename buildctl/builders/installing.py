@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from buildctl.builders.workspace import PREFIX, Workspace
+from buildctl.builders.workspace import Workspace
 from buildctl.core import files
+from buildctl.recipe.layout import PREFIX
 
 _OWN_FOLDER = {".pc": "${pcfiledir}", ".cmake": "${CMAKE_CURRENT_LIST_DIR}"}
 

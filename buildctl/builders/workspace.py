@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from glob import glob
 from pathlib import Path
+from typing import TextIO
 
 from buildctl.builders import failures, mounts
 from buildctl.builders.jobs import JobPool
@@ -23,13 +24,12 @@ from buildctl.inputs import trees
 from buildctl.inputs.supplies import Supplies
 from buildctl.isolation.world import UMASK, USER, World
 from buildctl.recipe import lookups, roles
+from buildctl.recipe.layout import PREFIX
 from buildctl.recipe.reading import shown
 from buildctl.recipe.roles import CondaRole, Role
 from buildctl.recipe.step import Step
 from buildctl.store.context import Context
 
-PREFIX = "/usr/local"
-"""Every project is told that it is installed under this folder."""
 _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
 _START_OBJECT_CACHE = (
     "import sys; sys.path.insert(0, sys.argv.pop(1));"
@@ -233,13 +233,13 @@ class Workspace:
         cwd = cwd or self.root
         words = [str(word) for word in command]
         with self.pool.slot(), self.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(f"\n$ {redact(shlex.join(words))}\n")
+            self._report(log, f"$ {shlex.join(words)}\n")
             if may_compile:
                 words = [*self._object_cache_server(), *words]
             started = process.start(
                 self.world.confine(words, cwd, [mounts.JOBS, mounts.OBJECTS, *writable]),
                 env=self.environment | {"PWD": str(cwd)} | dict(env or {}),
-                cwd=self.real(cwd),
+                cwd=self.world.start_folder(cwd),
                 umask=UMASK,
                 stdout=process.PIPE,
                 stderr=process.STDOUT,
@@ -248,8 +248,7 @@ class Workspace:
             with started as running, self.pool.watching(running), self.on_demand.serve(running):
                 for line in running.stdout or ():
                     lines.append(line.decode(errors="replace"))
-                    log.write(self._report(lines[-1]))
-                    log.flush()
+                    self._report(log, lines[-1])
                 status = running.wait()
         output = "".join(lines)
         if status:
@@ -285,14 +284,17 @@ class Workspace:
         python = [sys.executable, "-I", "-S", "-B", "-c", _START_OBJECT_CACHE]
         return [*python, str(self.world.input(mounts.CODE).parent), str(self.object_cache_settings)]
 
-    def _report(self, line: str) -> str:
-        """Pass on the progress that a line of output tells of, and return it as the log has it."""
+    def _report(self, log: TextIO, line: str) -> None:
+        """Pass a line of output on to the log and the reporter, with the progress that it tells."""
         progress = _PROGRESS.match(line)
         if progress:
             self.task.update(int(progress[1]), int(progress[2]))
         if "://" in line:
             line = redact(line)
-        return self.with_users_paths(line)
+        line = self.with_users_paths(line)
+        log.write(line)
+        log.flush()
+        self.context.reporter.log(line.rstrip("\n"))
 
     def _failure(self, title: str, status: int, output: str) -> BuildctlError:
         excerpt = failures.excerpt(output)

@@ -1,112 +1,127 @@
-"""What each recipe was last built from, so that a rebuild can be explained."""
+"""The history holds what each recipe was last built from, so that a rebuild can be explained."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 from buildctl.core import differences, documents, files
+from buildctl.core.differences import Difference
 from buildctl.core.documents import Record
 from buildctl.engine import results
 from buildctl.planning.plan import Plan
 from buildctl.store.context import Context
 
 _MOST_FILES = 10
+# The start of a digest tells a change just as well, and keeps the record of a large source small.
+_DIGEST_LENGTH = 16
+
+Listings = dict[str, dict[str, str]]
+"""For each local input and SDK, this holds the start of each file's digest."""
 
 
 class HistoryEntry(Record, frozen=True):
+    """This is the last build of one recipe for one platform and choice of options."""
+
     inputs: dict[str, Any]
-    contents: dict[str, dict[str, str]]
-    """For each local input and SDK, its files."""
+    contents: Listings
     reasons: list[str]
+    """These say why it had to be built."""
 
 
 def record(context: Context, plan: Plan, step_id: str) -> None:
-    entry = _entry(plan, step_id, reasons(context, plan, step_id))
-    files.write(
-        context.store.use("history", plan.work_name(step_id)), msgspec.msgpack.encode(entry)
-    )
+    """Make a step that has just been built the last one."""
+    inputs = _inputs(plan, step_id)
+    contents = _listings(plan, step_id)
+    why = _changes(last(context, plan, step_id), inputs, contents)
+    path = context.store.use("history", plan.work_name(step_id))
+    files.write(path, msgspec.msgpack.encode(HistoryEntry(inputs, contents, why)))
 
 
 def last(context: Context, plan: Plan, step_id: str) -> HistoryEntry | None:
+    """Return the last build of the step's recipe, platform and options, if there was one."""
+    path = context.store.use("history", plan.work_name(step_id))
     try:
-        return msgspec.msgpack.decode(
-            context.store.use("history", plan.work_name(step_id)).read_bytes(), type=HistoryEntry
-        )
+        return msgspec.msgpack.decode(path.read_bytes(), type=HistoryEntry)
     except (FileNotFoundError, ValueError):
         return None
 
 
 def is_of(entry: HistoryEntry, plan: Plan, step_id: str) -> bool:
-    return entry.inputs == _entry(plan, step_id, []).inputs
+    """Tell whether an entry is about this very step."""
+    return entry.inputs == _inputs(plan, step_id)
 
 
 def reasons(context: Context, plan: Plan, step_id: str) -> list[str]:
-    """How the step differs from the last one of its recipe, platform and options."""
-    if (old := last(context, plan, step_id)) is None:
+    """Return a line for each way in which a step differs from the last build."""
+    return _changes(last(context, plan, step_id), _inputs(plan, step_id), _listings(plan, step_id))
+
+
+def _inputs(plan: Plan, step_id: str) -> dict[str, Any]:
+    step = plan.steps[step_id]
+    inputs: dict[str, Any] = documents.plain(step)
+    inputs["needs"] = {str(plan.steps[each].recipe.name): each for each in step.needs}
+    inputs["buildctl"] = results.fingerprint()
+    return inputs
+
+
+def _listings(plan: Plan, step_id: str) -> Listings:
+    step = plan.steps[step_id]
+    listings: Listings = {}
+    for role, local in step.local.items():
+        listings[role] = {}
+        for name, entry in plan.supplies.trees[local.digest].entries.items():
+            listings[role][_as_unicode(name)] = entry.kind + entry.content[:_DIGEST_LENGTH]
+    for sdk_name, pin in step.sdks.items():
+        if pin.digest in plan.supplies.sdks:
+            sdk_files = plan.supplies.sdks[pin.digest].files
+            listing = {_as_unicode(name): sdk_files[name][:_DIGEST_LENGTH] for name in sdk_files}
+            listings[f"sdks.{sdk_name}"] = listing
+    return listings
+
+
+def _changes(old: HistoryEntry | None, inputs: dict[str, Any], contents: Listings) -> list[str]:
+    if old is None:
         return ["it had not been built here"]
-    new = _entry(plan, step_id, [])
-    found = []
-    for difference in differences.between(old.inputs, new.inputs):
-        kind, _, name = difference.path.partition(".")
-        role = (
-            name.removesuffix(".digest")
-            if kind == "local"
-            else f"sdks.{name.removesuffix('.digest')}"
-        )
-        if name.endswith(".digest") and role in old.contents and role in new.contents:
-            found += _changed_files(role, old.contents[role], new.contents[role]) or [
-                f"{role} changed"
-            ]
-        elif kind == "buildctl":
-            found.append("buildctl itself changed")
-        elif kind == "conda":
-            found.append(f"the conda packages for `{name.partition('[')[0]}` changed")
-        elif kind in ("needs", "tools"):
-            found.append(f"{name}, one of its `{kind}`, {_verb(difference.old, difference.new)}")
+    lines = []
+    for difference in differences.between(old.inputs, inputs):
+        role = difference.path.removeprefix("local.").removesuffix(".digest")
+        if difference.path.endswith(".digest") and role in old.contents and role in contents:
+            lines += _changed_files(role, old.contents[role], contents[role])
         else:
-            found.append(str(difference))
-    return list(dict.fromkeys(found)) or ["its result was no longer in the store"]
+            lines.append(_describe(difference))
+    return list(dict.fromkeys(lines)) or ["its result was no longer in the store"]
 
 
-def _entry(plan: Plan, step_id: str, why: list[str]) -> HistoryEntry:
-    step, supplies = plan.steps[step_id], plan.supplies
-    inputs = documents.plain(step) | {
-        "needs": {str(plan.steps[each].recipe.name): each for each in step.needs},
-        "buildctl": results.fingerprint(),
-    }
-    listings: dict[str, Mapping[str, str]] = {
-        role: {
-            name: f"{e.kind}:{e.content}"
-            for name, e in supplies.trees[local.digest].entries.items()
-        }
-        for role, local in step.local.items()
-    }
-    listings |= {
-        f"sdks.{name}": supplies.sdks[pin.digest].files
-        for name, pin in step.sdks.items()
-        if pin.digest in supplies.sdks
-    }
-    # The start of a digest tells a change just as well, and keeps the record of a large source small.
-    contents = {
-        role: {
-            name.encode(errors="replace").decode(): entry[:18] for name, entry in listing.items()
-        }
-        for role, listing in listings.items()
-    }
-    return HistoryEntry(inputs, contents, why)
+def _describe(difference: Difference) -> str:
+    kind, _, name = difference.path.partition(".")
+    if kind == "buildctl":
+        return "buildctl itself changed"
+    if kind == "conda":
+        return f"the conda packages for `{name.partition('[')[0]}` changed"
+    if kind == "private-environment":
+        return f"the variable {name} {_verb(difference.old, difference.new)}"
+    if kind in ("needs", "tools"):
+        return f"{name}, one of its `{kind}`, {_verb(difference.old, difference.new)}"
+    return str(difference)
 
 
 def _changed_files(role: str, old: dict[str, str], new: dict[str, str]) -> list[str]:
-    def lines() -> Iterator[str]:
-        for name in sorted(old.keys() | new.keys()):
-            if old.get(name) != new.get(name):
-                yield f"{role}: {name or 'the file'} {_verb(old.get(name), new.get(name))}"
-
-    found = list(lines())
-    more = len(found) - _MOST_FILES
-    return found[:_MOST_FILES] + ([f"{role}: and {more} more files"] if more > 0 else [])
+    changed = [name for name in old.keys() | new.keys() if old.get(name) != new.get(name)]
+    lines = []
+    for name in sorted(changed)[:_MOST_FILES]:
+        lines.append(f"{role}: {name or 'the file'} {_verb(old.get(name), new.get(name))}")
+    if len(changed) > _MOST_FILES:
+        lines.append(f"{role}: and {len(changed) - _MOST_FILES} more files")
+    return lines or [f"{role} changed"]
 
 
 def _verb(old: object, new: object) -> str:
-    return "was added" if old is None else "was removed" if new is None else "changed"
+    if old is None:
+        return "was added"
+    if new is None:
+        return "was removed"
+    return "changed"
+
+
+def _as_unicode(file_name: str) -> str:
+    return file_name.encode(errors="replace").decode()

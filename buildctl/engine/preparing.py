@@ -17,6 +17,7 @@ from buildctl.engine.job import Job
 from buildctl.engine.work_folder import Compiled
 from buildctl.inputs import conda, source_copies
 from buildctl.isolation.world import INPUTS
+from buildctl.store.context import Context
 
 _MOST_NAMES = 10
 
@@ -85,18 +86,20 @@ def _set_up_object_cache(workspace: Workspace, job: Job) -> None:
         "temporary": str(workspace.root / "tmp"),
     }
     files.write(workspace.real(workspace.object_cache_settings), marshal.dumps(settings))
-    if job.step.folders:
-        _inherit_objects(workspace, job)
+    inherit_objects(workspace.context, job)
 
 
-def _inherit_objects(workspace: Workspace, job: Job) -> None:
+def inherit_objects(context: Context, job: Job) -> None:
     """Start a new project's cache with the objects of another checkout of the same project.
 
     Any build can write to its own cache, so no cache is ever shared. It is copied only from a
     project that has had the very same recipe, build files and scripts.
     """
-    store = workspace.context.store
-    own = workspace.world.mounts[mounts.OBJECTS].folder
+    if not job.step.folders:
+        return
+    store = context.store
+    own = store.use("objects", job.project_name).resolve()
+    own.mkdir(parents=True, exist_ok=True)
     latest_checkout = store.use("checkouts", keys.checkout_key(job))
     with suppress(OSError, ValueError):
         other = store.use("objects", latest_checkout.read_text()).resolve()

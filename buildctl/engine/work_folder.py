@@ -56,7 +56,7 @@ def open_workspace(
         in_place = mounts.in_place(context, step, job.supplies)
         for folder in (entry, *in_place):
             mounts.require_usable(folder)
-        log = context.store.use("logs", f"{step.title}-{job.work_name[-8:]}.log")
+        log = context.store.use("logs", f"{step.title}-{job.work_name[-8:]}.log").resolve()
         log.parent.mkdir(exist_ok=True)
         bubblewrap = shown[CondaRole.TOOLS].folder / "bin/bwrap"
         with worlds.enter(entry / ROOT, shown, in_place, bubblewrap) as world:

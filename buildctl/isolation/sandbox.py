@@ -17,6 +17,9 @@ HOST_NAME = "buildctl"
 FIXED_SETTINGS = Path(__file__).with_name("etc")
 """These files take the place of the machine's own in /etc."""
 
+FIXED_CPUINFO = Path(__file__).with_name("cpuinfo")
+"""Projects read /proc/cpuinfo to choose their flags, so they are shown a CPU with no extras."""
+
 _OFF = ("0", "off", "no", "false")
 _AUTOMATIC = ("", "auto", "1", "on", "yes", "true")
 _REQUIRED = ("require", "required")
@@ -82,6 +85,7 @@ def base_options() -> list[str]:
     options = ["--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL"]
     options += ["--uid", str(USER_ID), "--gid", str(USER_ID), "--hostname", HOST_NAME]
     options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    options += ["--ro-bind", str(FIXED_CPUINFO), "/proc/cpuinfo"]
     for path in map(Path, _SYSTEM):
         if path.is_symlink():
             options += ["--symlink", str(path.readlink()), str(path)]

@@ -84,6 +84,10 @@ class World:
         folders = [*self.in_place, *(mount.folder for mount in self.mounts.values())]
         return any(real.is_relative_to(folder) for folder in folders)
 
+    def start_folder(self, cwd: Path) -> Path:
+        """Return where to start a confined command. Only bubblewrap goes to `cwd` by itself."""
+        return self.real(cwd) if self.bubblewrap else cwd
+
     def confine(self, command: Sequence[str], cwd: Path, writable: Collection[str]) -> list[str]:
         """Return the command that runs another in this world, with the named mounts writable."""
         if self.bubblewrap is None:
@@ -109,7 +113,7 @@ def enter(
 ) -> Iterator[World]:
     """Make the world round a work folder, with the best isolation that this machine has."""
     (folder / INPUTS).mkdir(parents=True, exist_ok=True)
-    if CONTAINER in os.environ and _is_same(ROOT, folder):
+    if CONTAINER in os.environ and ROOT.exists() and ROOT.samefile(folder):
         _link_inputs(ROOT, mounts)
         yield World(folder, ROOT, mounts, in_place, os.environ[CONTAINER])
         return
@@ -127,8 +131,7 @@ def _link_inputs(root: Path, mounts: Mapping[str, Mount]) -> None:
     """Make a link for each input that a container has not mounted."""
     for name, mount in mounts.items():
         path = root / INPUTS / name
-        if not _is_same(path, mount.folder):
-            files.remove(path)
+        if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(mount.folder)
 
@@ -152,7 +155,3 @@ def _stand_in_for_root(folder: Path) -> Iterator[Path]:
         yield link
     finally:
         link.unlink(missing_ok=True)
-
-
-def _is_same(first: Path, second: Path) -> bool:
-    return first.exists() and first.samefile(second)

@@ -1,4 +1,7 @@
-"""These are the names at the top of a bundle that buildctl keeps for itself."""
+"""This module names the fixed places in a bundle."""
+
+PREFIX = "/usr/local"
+"""Every project is told that it is installed here. This folder becomes the bundle's top."""
 
 MANIFEST = "manifest.json"
 SBOM = "sbom.cdx.json"

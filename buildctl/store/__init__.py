@@ -1,1 +1,1 @@
-"""The folder that keeps downloads, toolchains, work folders and results."""
+"""The store is the folder that keeps downloads, toolchains, work folders and results."""

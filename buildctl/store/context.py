@@ -1,4 +1,4 @@
-"""What every piece of work is handed: the store, the project, where to report, and whether the network may be used."""
+"""Every piece of work is handed a context."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +13,16 @@ from buildctl.store.store import Store
 
 
 class Context(Struct, frozen=True):
+    """This says where the store and the project are, and where to report progress."""
+
     store: Store = field(default_factory=Store)
     reporter: Reporter = field(default_factory=Reporter)
     project: Path = field(default_factory=Path.cwd)
-    """The folder that may hold recipes/, toolchains/ and buildctl.lock."""
+    """This folder may hold recipes/, toolchains/ and buildctl.lock."""
     offline: bool = False
 
     def require_network(self, what: str) -> None:
+        """Refuse to fetch something if the call is offline."""
         if self.offline:
             raise MissingError(
                 f"{what} is not in the store, and --offline forbids fetching it",
@@ -29,7 +32,7 @@ class Context(Struct, frozen=True):
 
 @contextmanager
 def opened(context: Context | None) -> Iterator[Context]:
-    """The context for one call of the API. The entries that the call uses are safe from gc until it ends."""
+    """Yield the context for one call, whose entries are safe from gc until the call ends."""
     given = context or Context()
     store = Store(given.store.root, given.reporter)
     try:

@@ -1,4 +1,7 @@
-"""Entries that appear whole or not at all, are made once however many ask, and are not removed while in use."""
+"""The store's entries appear whole or not at all.
+
+Each is made once however many ask for it, and none is removed while it is in use.
+"""
 
 import fcntl
 import os
@@ -24,7 +27,9 @@ _SILENT_TRIES = 40
 
 
 def default_root() -> Path:
-    if home := os.environ.get("BUILDCTL_HOME"):
+    """Return the folder that the user has chosen for the store, or else the usual one."""
+    home = os.environ.get("BUILDCTL_HOME")
+    if home:
         return files.expand_home(home)
     import platformdirs
 
@@ -40,7 +45,7 @@ class Store:
         self._held: set[Path] = set()
 
     def use(self, kind: str, name: str) -> Path:
-        """The entry's path, whether it exists or not. No gc removes it until this store is closed."""
+        """Return an entry's path, whether it exists or not, and keep gc from it until `close`."""
         while not _lock(self._uses, f"use {kind}/{name}", fcntl.F_RDLCK):
             time.sleep(0.05)
         path = self.root / kind / name
@@ -73,7 +78,7 @@ class Store:
         make: Callable[[Path], object],
         sound: Callable[[Path], bool] = Path.exists,
     ) -> Path:
-        """The entry, made first if it is missing or not sound. `make` creates the path that it is given."""
+        """Return an entry. If it is missing or not sound, `make` creates it at a path given."""
         with self.exclusive(kind, name) as path:
             if not (path.exists() and sound(path)):
                 with self.scratch() as scratch:
@@ -84,7 +89,7 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """An empty folder on the store's file system, removed afterwards, or by gc after a crash."""
+        """Yield an empty folder in the store. It is removed afterwards, or by gc after a crash."""
         path = self.use("tmp", os.urandom(8).hex())
         path.mkdir(parents=True)
         try:
@@ -99,6 +104,7 @@ class Store:
                 path.rename(scratch / "discarded")
 
     def discard_unused(self, kind: str, name: str) -> bool:
+        """Remove an entry unless some call is using it, and tell whether it is gone."""
         with self._lock_file() as descriptor:
             if not _lock(descriptor, f"use {kind}/{name}", fcntl.F_WRLCK):
                 return False
@@ -111,6 +117,7 @@ class Store:
             return True
 
     def close(self) -> None:
+        """Let gc have the entries that this store has used."""
         if "_uses" in vars(self):
             os.close(vars(self).pop("_uses"))
 
@@ -127,7 +134,7 @@ class Store:
             os.close(descriptor)
 
     def _refuse_foreign(self) -> None:
-        """gc would take the user's own work/ or downloads/ for its own. A store has its locks before anything else."""
+        """Refuse a folder with the user's own work/ or downloads/, which gc would empty."""
         locks = self.root / "locks"
         taken = {path.name for path in self.root.iterdir()} & set(KINDS)
         # The locks are looked for last, since another call may be making the store just now.
@@ -150,8 +157,11 @@ class Store:
 
 
 def _lock(descriptor: int, name: str, mode: int) -> bool:
-    # One byte of one file stands for each name, so a thousand locks take one descriptor and leave no files behind.
-    # Locks of this kind belong to the descriptor, which makes them work between threads too.
+    """Try to take the lock of this name, and tell whether that worked.
+
+    One byte of one file stands for each name, so a thousand locks take one descriptor and leave no
+    files behind. Locks of this kind belong to the descriptor, so they work between threads too.
+    """
     offset = int(digests.of_bytes(name.encode())[:15], 16)
     try:
         fcntl.fcntl(

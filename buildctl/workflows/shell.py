@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
+from typing import Unpack
 
 from buildctl.builders import jobs, mounts
 from buildctl.builders.workspace import Workspace
@@ -12,12 +14,18 @@ from buildctl.core.errors import MissingError, UsageError
 from buildctl.engine import execution, fetching, work_folder
 from buildctl.engine.job import Job, project_name
 from buildctl.planning.plan import Plan, plan
-from buildctl.planning.request import Request
+from buildctl.planning.request import Request, Selection
 from buildctl.store.context import Context, opened
 
 
-def shell(request: Request, command: Sequence[str] = (), *, context: Context | None = None) -> int:
+def shell(
+    *recipes: str | Path | Request,
+    command: Sequence[str] = (),
+    context: Context | None = None,
+    **selection: Unpack[Selection],
+) -> int:
     """Run a command there, or else bash, and return its exit status."""
+    request = Request.of(recipes, selection)
     with opened(context) as context, closing(jobs.JobPool(jobs.default_count())) as pool:
         planned = plan(context, request)
         step_id = _choose_step(context, planned)
@@ -63,4 +71,4 @@ def _interact(workspace: Workspace, command: Sequence[str]) -> int:
         "TERM": os.environ.get("TERM", "dumb"),
     }
     confined = workspace.world.confine(command, cwd, [mounts.JOBS])
-    return process.interact(confined, env=environment, cwd=workspace.real(cwd))
+    return process.interact(confined, env=environment, cwd=workspace.world.start_folder(cwd))

@@ -143,6 +143,12 @@ def test_a_build_that_first_needs_qemu_waits_for_it_and_goes_on(cli, project):
     assert log(cli).count("$ cmake -S") == 1 and compiled(cli) == []
 
 
+def test_a_recipe_may_bundle_only_files_that_lie_beside_it(cli, project):
+    recipe = "schema: 1\nname: notes\nversion: 1\nbundle: {share/notes.txt: files/notes.txt}"
+    support.write(project, {"recipe.yaml": recipe, "files/notes.txt": "text"})
+    assert "share/notes.txt" in archive.read_manifest(build(cli)["path"]).files
+
+
 def test_only_the_named_part_of_an_archive_is_unpacked_once_for_the_store(cli, project):
     support.write(project, {"big/wanted/a": "1", "big/rest/b": "2"})
     shutil.make_archive(project / "big", "gztar", project, "big")

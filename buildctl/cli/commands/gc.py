@@ -1,3 +1,5 @@
+"""This is `buildctl gc`."""
+
 from typing import Annotated
 
 import typer
@@ -33,7 +35,8 @@ def command(
     if json:
         output.print_json(result)
         return
+    verb = "would remove" if dry_run else "removed"
     print(
-        f"{'would remove' if dry_run else 'removed'} {result.removed} entries, {format_size(result.freed)};"
+        f"{verb} {result.removed} entries, {format_size(result.freed)};"
         f" {format_size(result.kept)} remain in {context.store.root}"
     )

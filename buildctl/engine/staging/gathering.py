@@ -8,12 +8,13 @@ from glob import escape, glob, has_magic
 from pathlib import Path
 
 from buildctl.audit.findings import listing
-from buildctl.builders.workspace import PREFIX, Workspace
+from buildctl.builders.workspace import Workspace
 from buildctl.core import files
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.engine.staging import copying
 from buildctl.engine.work_folder import Compiled
 from buildctl.recipe import lookups, rules
+from buildctl.recipe.layout import PREFIX
 from buildctl.recipe.text import place_of
 
 _SPECIAL_MODES = stat.S_ISUID | stat.S_ISGID
@@ -218,8 +219,9 @@ class _Gatherer:
 
     def _follow(self, path: Path) -> Path | None:
         resolved = path.resolve()
-        if any(map(resolved.is_relative_to, self._bundled_files.values())):
-            return resolved
+        for copy in self._bundled_files.values():
+            if resolved.is_relative_to(copy) or resolved == copy.parent:
+                return resolved
         return self.workspace.world.follow(path)
 
 
