@@ -162,7 +162,7 @@ def reject_unused(unused: Collection[str], answers: file_api.Answers) -> None:
     known = [name for name, entry in answers.variables.items() if entry["type"] in _SETTABLE_TYPES]
     hint = suggest(min(unused), known)
     raise UsageError(
-        f"CMake did not use {', '.join(sorted(unused))}, so the build would lack what that asks for",
+        f"CMake did not use {', '.join(sorted(unused))}, so the build would lack what it asks for",
         place=place_of(min(unused)),
         detail=hint if hint.startswith("did you") else "",
         remedy="mend the name or remove it;"

@@ -1,4 +1,4 @@
-"""Preparing gives every build the same start: the hashed sources, and nothing of an earlier build."""
+"""Preparing gives every build the same start: the hashed sources, and an unused folder."""
 
 import marshal
 import os

@@ -24,7 +24,8 @@ PROJECTS = {
     "a makefile that omits a header": (
         EXTERNAL
         + """ BUILD_IN_SOURCE ON CONFIGURE_COMMAND "" INSTALL_COMMAND ""
-          BUILD_COMMAND make CC=${CMAKE_C_COMPILER} v.o BUILD_BYPRODUCTS ${CMAKE_SOURCE_DIR}/vendor/v.o)
+          BUILD_COMMAND make CC=${CMAKE_C_COMPILER} v.o
+          BUILD_BYPRODUCTS ${CMAKE_SOURCE_DIR}/vendor/v.o)
         link_libraries(${CMAKE_SOURCE_DIR}/vendor/v.o)
         """,
         {"vendor/v.c": '#include "v.h"\nint n = N;', "vendor/v.h": "#define N 4"},

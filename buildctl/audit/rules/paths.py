@@ -11,6 +11,7 @@ from buildctl.audit.findings import Finding, Severity, listing
 from buildctl.audit.loader import is_relative
 from buildctl.audit.target import AuditTarget
 from buildctl.audit.tree import FileTree
+from buildctl.recipe.layout import PREFIX
 
 _LONGEST_PATH = 200
 _END_OF_PATH = re.compile(rb"[\0\s\"';:]")
@@ -19,9 +20,7 @@ _REST_OF_A_NAME = re.compile(rb"\.?[\w+@-]")
 _SOURCE_OF_ANOTHER_MACHINE = re.compile(
     rb"/(?<![\w.]/)(?:home|Users|root|tmp)/[\w./+@-]{1,300}\.(?:cc|cpp|c|hpp|h|rs)(?![\w./-])"
 )
-_INSTALL_PREFIX = "/usr/local"
-"""Projects are configured for this prefix, and what they install there becomes the bundle."""
-_BELOW_INSTALL_PREFIX = re.compile(_INSTALL_PREFIX.encode() + rb"/([\w./+@-]{1,200})")
+_BELOW_PREFIX = re.compile(PREFIX.encode() + rb"/([\w./+@-]{1,200})")
 
 
 def check_search_paths(tree: FileTree, target: AuditTarget) -> Iterator[Finding]:
@@ -107,7 +106,7 @@ def check_install_prefix(tree: FileTree, machine: str) -> Iterator[Finding]:
         if not bundled:
             continue
         first = min(bundled)
-        paths = listing(f"{_INSTALL_PREFIX}/{path}" for path in sorted(bundled))
+        paths = listing(f"{PREFIX}/{path}" for path in sorted(bundled))
         cause = f"looks for {paths}, but the bundle has {first} wherever it is unpacked"
         remedy = (
             "have it look relative to /proc/self/exe, or where a variable in `device.environment` "
@@ -123,7 +122,7 @@ def _paths_below_prefix(file: Elf) -> set[str]:
         for section in file.sections:
             if section.name.startswith((".rodata", ".data")):
                 end = section.offset + section.size
-                paths.update(_BELOW_INSTALL_PREFIX.findall(data, section.offset, end))
+                paths.update(_BELOW_PREFIX.findall(data, section.offset, end))
     return {path.decode() for path in paths}
 
 

@@ -108,7 +108,7 @@ class _Gatherer:
                 f"{origin} is several files", place=place, remedy=f"end `{destination}` with /"
             )
         for path in matches:
-            # A folder that is named outright gives its content; one that a glob finds keeps its name.
+            # A folder that a glob finds keeps its name; one named outright gives its content.
             keeps_name = is_folder and (has_magic(origin) or not path.is_dir())
             base = Path(into, path.name) if keeps_name else Path(into)
             if not path.is_dir():
