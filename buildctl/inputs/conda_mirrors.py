@@ -116,13 +116,13 @@ def _read_settings() -> rattler.Config:
 @contextmanager
 def _trusting_all_authorities() -> Iterator[None]:
     """Set SSL_CERT_FILE for a moment, since rattler takes authorities in no other way."""
+    # putenv leaves os.environ as it is, which other threads may be copying.
     with _ENVIRONMENT_LOCK:
-        users_own = os.environ.get("SSL_CERT_FILE")
-        os.environ["SSL_CERT_FILE"] = certificates.bundle()
+        os.putenv("SSL_CERT_FILE", certificates.bundle())
         try:
             yield
         finally:
-            if users_own is None:
-                del os.environ["SSL_CERT_FILE"]
+            if "SSL_CERT_FILE" in os.environ:
+                os.putenv("SSL_CERT_FILE", os.environ["SSL_CERT_FILE"])
             else:
-                os.environ["SSL_CERT_FILE"] = users_own
+                os.unsetenv("SSL_CERT_FILE")

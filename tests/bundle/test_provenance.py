@@ -3,74 +3,66 @@
 import json
 
 import pytest
-from msgspec.structs import replace
 
-from buildctl.bundle import archive, provenance
+from buildctl.bundle import provenance
 from buildctl.core import digests
 from buildctl.core.errors import BuildctlError
-from buildctl.recipe.model import Source
-from buildctl.recipe.step import CondaPackage, LocalInput
 from buildctl.workflows.verify import verify
 from tests import support
+from tests.remotes import samples
 
-SOURCES = {
-    "demo": Source(git="https://me:hunter2@example.com/demo.git", commit="1" * 40),
-    "json": Source(url="https://example.com/json.tar.xz?token=hunter2", sha256="2" * 64),
-    "mine": Source(url="https://example.com/replaced.tar.xz", sha256="3" * 64),
-}
-
-
-@pytest.fixture
-def bundle(tmp_path):
-    return support.make_bundle(
-        support.write(tmp_path / "tree", {"a": "a"}), tmp_path, sources=SOURCES
-    )
-
-
-def statement(bundle, sha256):
-    manifest, gcc = archive.read_manifest(bundle), [CondaPackage("linux-64/gcc.conda", "5" * 64, 1)]
-    step = replace(
-        manifest.build,
-        local={"sources.mine": LocalInput("folder", "4" * 64)},
-        conda={"a": gcc, "b": gcc},
-    )
-    return provenance.statement(
-        replace(manifest, build=step),
-        sha256,
-        bundle.name,
-        started=1,
-        finished=61.5,
-        isolation="bubblewrap",
-        paths={"sources.mine": "/src/mine"},
-    )
+RECIPE = """
+schema: 1
+name: sample
+version: 1
+sources:
+  demo: {{git: "{repository}", tag: v1}}
+  data: {{url: "{server}/data.txt?token=hunter2", sha256: "{sha256}"}}
+  mine: {{url: "{server}/replaced.txt", sha256: "{sha256}"}}
+bundle:
+  share/a: $(sources.demo)/a
+"""
 
 
-def test_it_records_inputs_paths_and_isolation_and_no_secret(bundle):
-    content = statement(bundle, "0" * 64)
-    assert b"hunter2" not in content
+def test_it_records_inputs_paths_and_isolation_and_no_secret(cli, project, tmp_path):
+    repository = support.repository(tmp_path / "demo", {"a": "a"})
+    support.write(tmp_path, {"served/data.txt": "data", "mine/b": "b"})
+    sha256 = digests.of_bytes(b"data")
+    with support.serving(tmp_path / "served") as server:
+        with_login = server.replace("://", "://me:hunter2@")
+        recipe = RECIPE.format(repository=repository.as_uri(), server=with_login, sha256=sha256)
+        support.write(project, {"recipe.yaml": recipe})
+        built = cli.build(".", "--arch", "aarch64", "--source", f"mine={tmp_path / 'mine'}")
+
+    content = provenance.path_of(built["path"]).read_text()
+    assert "hunter2" not in content
     found = json.loads(content)
-    assert found["subject"] == [{"name": bundle.name, "digest": {"sha256": "0" * 64}}]
+    assert found["subject"] == [{"name": built["path"].name, "digest": {"sha256": built["sha256"]}}]
     definition = found["predicate"]["buildDefinition"]
-    assert [item["digest"] for item in definition["resolvedDependencies"]] == [
-        {"gitCommit": "1" * 40},
-        {"sha256": "2" * 64},
-        {"buildctlContent": "4" * 64},
-        {"sha256": "5" * 64},
-    ]
-    assert definition["externalParameters"]["paths"] == {"sources.mine": "/src/mine"}
-    assert definition["internalParameters"]["isolation"] == "bubblewrap"
-    assert found["predicate"]["runDetails"]["metadata"]["finishedOn"] == "1970-01-01T00:01:01Z"
+    inputs = {item["name"]: item["digest"] for item in definition["resolvedDependencies"]}
+    assert len(inputs) == len(definition["resolvedDependencies"])
+    commit = support.git(repository, "rev-parse", "HEAD")
+    assert inputs["sample/sources.demo"] == {"gitCommit": commit}
+    assert inputs["sample/sources.data"] == {"sha256": sha256}
+    assert list(inputs["sample/sources.mine"]) == ["buildctlContent"]
+    assert any(name.startswith("conda/") for name in inputs)
+    assert definition["externalParameters"]["paths"] == {"sources.mine": str(tmp_path / "mine")}
+    assert definition["internalParameters"]["isolation"]
+    times = found["predicate"]["runDetails"]["metadata"]
+    assert "2020" < times["startedOn"] <= times["finishedOn"]
 
 
-def test_verify_checks_the_provenance_that_is_there(bundle):
-    assert not verify(bundle).provenance
-    provenance.path_of(bundle).write_bytes(statement(bundle, digests.of_file(bundle)))
+def test_verify_checks_the_provenance_that_is_there(context, tmp_path):
+    bundle = samples.build_sample(context, tmp_path / "one")
+    other = samples.build_sample(context, tmp_path / "other", b"other")
     assert verify(bundle).provenance
     for content, message in (
-        (statement(bundle, "0" * 64), "for other bytes"),
+        (provenance.path_of(other).read_bytes(), "for other bytes"),
         (b"", "damaged"),
         (b"[" * 9999, "damaged"),
     ):
         provenance.path_of(bundle).write_bytes(content)
         with pytest.raises(BuildctlError, match=message):
             verify(bundle)
+    provenance.path_of(bundle).unlink()
+    assert not verify(bundle).provenance

@@ -3,16 +3,19 @@
 import io
 import json
 import os
+import subprocess
 import tarfile
 from urllib.parse import quote
 
 import pytest
 import rattler
 
+from buildctl.bundle import archive
 from buildctl.core import certificates, digests, files, http
 from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.events import Task
-from buildctl.inputs import conda
+from buildctl.inputs import conda, downloads, pypi
+from buildctl.recipe.step import PypiFile
 from buildctl.store.context import Context
 from buildctl.store.store import Store
 from buildctl.workflows.published import published
@@ -91,12 +94,12 @@ def test_each_usual_variable_serves_conda_and_downloads(
 ):
     place = "authority" if variable == "SSL_CERT_DIR" else "authority/ca.pem"
     monkeypatch.setenv(variable, str(keys / place))
-    before = dict(os.environ)
+    before = subprocess.check_output("env").splitlines()
     assert install(tmp_path, with_login(mirror)) == "tiny"
     url = f"{with_login(mirror)}/conda-forge/noarch/repodata.json"
     assert http.download(url, tmp_path / "project/file", Task())
     assert_no_secret_in(tmp_path / "project")
-    assert dict(os.environ) == before
+    assert set(subprocess.check_output("env").splitlines()) == set(before)
 
 
 @pytest.mark.parametrize("place", ["netrc", "rattler"])
@@ -159,3 +162,55 @@ def test_remotes_trust_the_same_authorities(mirror, keys, monkeypatch, kind):
             published(url)
         monkeypatch.setenv("CURL_CA_BUNDLE", str(keys / "authority/ca.pem"))
         assert published(url) == []
+
+
+def company_mirror(bundle, scratch):
+    """Return the `content_of` for a mirror of conda-forge, Debian and the bundle's wheels."""
+    step = archive.read_manifest(bundle).build
+    pins = list(step.pypi)
+    for source in step.recipe.sources.values():
+        if source.pypi:
+            pins.append(PypiFile(source.pypi, source.file, source.sha256))
+    wheels = {}
+    for pin in pins:
+        link = f'<a href="/files/{pin.file}#sha256={pin.sha256}">{pin.file}</a>'
+        wheels[f"/simple/{pin.project}/"] = link.encode()
+        wheels[f"/files/{pin.file}"] = pypi.fetch(support.shared_context(), pin).read_bytes()
+    origins = {"conda-forge": CONDA_FORGE, "debian": "mirror://debian/"}
+
+    def content_of(path):
+        _, top, rest = path.split("/", 2)
+        if top not in origins:
+            return wheels.get(path)
+        copy = scratch / digests.of_bytes(path.encode())
+        downloads.transfer(origins[top] + rest, copy, Task())
+        return copy.read_bytes()
+
+    return content_of
+
+
+@pytest.mark.slow
+def test_a_first_build_of_executorch_needs_only_the_mirror(executorch_bundle, keys, tmp_path):
+    project = support.write(tmp_path / "project", {"tmp/empty": ""})
+    cli = support.Cli(project, project / "store")
+    with company.serving(keys, company_mirror(executorch_bundle, tmp_path)) as url:
+        write_mirrors(tmp_path / "home", with_login(url))
+        closed_port = f"http://127.0.0.1:{services.free_ports()[0]}"
+        settings = dict.fromkeys(certificates.VARIABLES, "")
+        settings |= dict.fromkeys(("https_proxy", "http_proxy"), closed_port)
+        settings |= {
+            "no_proxy": "127.0.0.1",
+            "CURL_CA_BUNDLE": str(keys / "authority/ca.pem"),
+            "XDG_CONFIG_HOME": str(tmp_path / "home"),
+            "TMPDIR": str(project / "tmp"),
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_INDEX_URL": f"{with_login(url)}/simple",
+            "BUILDCTL_MIRROR_DEBIAN": f"{with_login(url)}/debian",
+        }
+        done = cli("build", "executorch", "--arch", "aarch64", env=settings)
+    bundle = project / "dist" / executorch_bundle.name
+    assert digests.of_file(bundle) == digests.of_file(executorch_bundle)
+    archive.unpack(bundle, project / "unpacked")
+    support.write(project, {"messages": done.stdout + done.stderr})
+    assert_no_secret_in(project)
+    files.remove(project)
