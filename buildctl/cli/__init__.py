@@ -1,1 +1,1 @@
-"""The command line: the only code that prints."""
+"""This is the command line, which is the only code that prints."""

@@ -77,6 +77,14 @@ Licenses = Annotated[
     list[str] | None,
     typer.Option("--accept-license", metavar="NAME", help="Accept an SDK's or a source's terms."),
 ]
+BuildType = Annotated[
+    str | None,
+    typer.Option(
+        "--build-type",
+        metavar="TYPE",
+        help="Debug, Release, RelWithDebInfo or MinSizeRel, in place of the recipe's.",
+    ),
+]
 
 
 def request(
@@ -88,6 +96,7 @@ def request(
     source: Sources = None,
     sdk: Sdks = None,
     accept_license: Licenses = None,
+    build_type: BuildType = None,
 ) -> Request:
     """Return the request that the selection flags make. This signature defines those flags."""
     return Request(
@@ -99,6 +108,7 @@ def request(
         sources=paths("--source", source),
         sdks=paths("--sdk", sdk),
         accepted_licenses=accept_license or (),
+        build_type=build_type,
     )
 
 

@@ -1,1 +1,1 @@
-"""What every other layer needs: errors, progress, digests, archives, HTTP and processes."""
+"""Every other layer builds on these: errors, progress, digests, archives, HTTP and processes."""

@@ -1,4 +1,4 @@
-"""JSON with sorted keys, and the version check that every stored format shares."""
+"""This module writes JSON with sorted keys, and checks the version of every stored format."""
 
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -11,31 +11,42 @@ T = TypeVar("T")
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, rename="kebab"):
-    """Plain data. Defaults are not written, so a new field changes no key and no stored document."""
+    """This is plain data. Defaults are not written, so a new field changes no stored document."""
 
 
 class _Versioned(msgspec.Struct):
+    """This reads nothing of a document but its version."""
+
     format: int
 
 
-def settle(value: object) -> None:
-    """Put the default itself wherever a record has its equal: msgspec leaves out only the very object."""
-    if isinstance(value, Record):
-        defaults = dict(
-            zip(value.__struct_fields__[::-1], value.__struct_defaults__[::-1], strict=False)
-        )
-        for name in value.__struct_fields__:
-            if (field := getattr(value, name)) is (
-                default := defaults.get(name, msgspec.NODEFAULT)
-            ):
-                continue
-            if field == default:
-                msgspec.structs.force_setattr(value, name, default)
-            else:
-                settle(field)
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            settle(item)
+def normalise_defaults(value: object) -> None:
+    """Make every field that equals its default be that very object, at any depth.
+
+    msgspec leaves out only the object itself, so equal records would otherwise differ in JSON.
+    """
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            normalise_defaults(item)
+    elif isinstance(value, Record):
+        _normalise_record(value)
+
+
+def _normalise_record(record: Record) -> None:
+    names = record.__struct_fields__
+    # The defaults belong to the last fields.
+    defaults = dict(zip(reversed(names), reversed(record.__struct_defaults__), strict=False))
+    for name in names:
+        value = getattr(record, name)
+        default = defaults.get(name, msgspec.NODEFAULT)
+        if value is default:
+            continue
+        if value == default:
+            msgspec.structs.force_setattr(record, name, default)
+        else:
+            normalise_defaults(value)
 
 
 def _as_text(value: object) -> str:
@@ -45,14 +56,17 @@ def _as_text(value: object) -> str:
 
 
 def plain(value: object) -> Any:
+    """Return the value as mappings, lists and scalars."""
     return msgspec.to_builtins(value, enc_hook=_as_text)
 
 
 def compact(value: object) -> bytes:
+    """Return the value's JSON on one line."""
     return msgspec.json.encode(plain(value), order="sorted")
 
 
 def pretty(value: object) -> bytes:
+    """Return the value's JSON as people read it."""
     return msgspec.json.format(compact(value)) + b"\n"
 
 

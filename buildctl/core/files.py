@@ -1,4 +1,4 @@
-"""File operations that leave nothing half done, and the place of the built-in data."""
+"""These file operations leave nothing half done. The built-in data is found from here too."""
 
 import os
 import shutil
@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel carries recipes/, toolchains/ and docker/ inside the package; a checkout has them beside it.
+# A wheel has recipes/, toolchains/ and docker/ in the package. A checkout has them beside it.
 BUILT_IN = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent
 
-# 1980-01-01, the first moment that a zip file can hold: the time of everything that a build makes.
+# All that a build makes is dated 1980-01-01, the first moment that a zip file can hold.
 EPOCH = 315532800
 
 MAX_FILES = 1_000_000
@@ -19,7 +19,7 @@ MAX_DEPTH = 100
 
 
 def expand_home(path: str | Path) -> Path:
-    """Unlike `Path.expanduser`, which raises, this leaves `~name` as it is where there is no such user."""
+    """Expand `~`. Unlike `Path.expanduser`, this leaves `~name` alone if there is no such user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -36,6 +36,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write(path: Path, content: bytes) -> None:
+    """Write a file in one step, so that no reader sees a part of it."""
     with replacing(path) as partial:
         partial.write_bytes(content)
 
@@ -54,9 +55,14 @@ def remove(path: Path) -> None:
 
 
 def names(root: Path) -> list[str]:
-    """Every file and link below the folder, by its relative path, sorted. Links to folders are not entered."""
+    """Return the relative path of every file and link below the folder, sorted.
+
+    Links to folders are not entered.
+    """
+    if not root.is_dir():
+        return []
     found: list[str] = []
-    folders = [""] if root.is_dir() else []
+    folders = [""]
     for folder in folders:
         # A folder may go while it is being listed, as one of a remote's may.
         with suppress(FileNotFoundError), os.scandir(f"{root}/{folder}") as entries:
@@ -69,6 +75,7 @@ def names(root: Path) -> list[str]:
 
 
 def walk(root: Path) -> list[Path]:
+    """Return the whole path of everything that `names` lists."""
     return [root / name for name in names(root)]
 
 

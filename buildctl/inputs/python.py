@@ -10,7 +10,7 @@ from buildctl.recipe.model import Wheel
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.step import CondaPackage
-from buildctl.recipe.text import place_of, placed
+from buildctl.recipe.text import place_of, with_place
 
 _PYTHON_PACKAGE = re.compile(r".*/(?:lib)?python-(\d[^-]*)-")
 
@@ -34,7 +34,7 @@ def pin(
         build = "*_cpython"
     versions = {}
     for package in conda.pin(
-        lock, [placed(f"python {wheel.python}.* {build}", place)], platform.arch
+        lock, [with_place(f"python {wheel.python}.* {build}", place)], platform.arch
     ):
         match = _PYTHON_PACKAGE.match(package.file)
         if match:

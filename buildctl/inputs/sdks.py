@@ -13,7 +13,7 @@ from buildctl.core.errors import MissingError, UsageError
 from buildctl.inputs import sdks_download, sdks_search, terms, trees
 from buildctl.inputs.sdks_search import Candidate
 from buildctl.recipe import sdk
-from buildctl.recipe.sdk import Description, Download
+from buildctl.recipe.sdk import Download, SdkDescription
 from buildctl.recipe.step import SdkPin
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
@@ -105,7 +105,7 @@ def _matching(found: Sdk, globs: Sequence[str]) -> set[str]:
 
 class _Need(Struct, frozen=True):
     name: str
-    description: Description
+    description: SdkDescription
     ranges: list[str]
     candidates: list[Candidate]
     download: Download | None

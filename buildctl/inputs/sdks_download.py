@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from buildctl.inputs import downloads, sdks_search, terms
-from buildctl.recipe.sdk import Description, Download
+from buildctl.recipe.sdk import Download, SdkDescription
 from buildctl.store.context import Context
 
 
-def offered(description: Description) -> Download | None:
+def offered(description: SdkDescription) -> Download | None:
     return description.downloads.get(os.uname().machine)
 
 
@@ -16,7 +16,7 @@ def location(context: Context, download: Download) -> Path:
     return context.store.use("sdks", download.sha256.lower()[:16])
 
 
-def install(context: Context, name: str, description: Description, download: Download) -> Path:
+def install(context: Context, name: str, description: SdkDescription, download: Download) -> Path:
     def make(folder: Path) -> None:
         from buildctl.core import archives
 

@@ -12,7 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from buildctl.core.errors import UsageError
 from buildctl.core.files import expand_home
 from buildctl.core.units import version_key
-from buildctl.recipe.sdk import Description
+from buildctl.recipe.sdk import SdkDescription
 from buildctl.recipe.text import place_of
 
 
@@ -50,7 +50,9 @@ def range_fault(version: str, ranges: Sequence[str]) -> str:
     return ""
 
 
-def search(description: Description, ranges: Sequence[str], given: Path | None) -> list[Candidate]:
+def search(
+    description: SdkDescription, ranges: Sequence[str], given: Path | None
+) -> list[Candidate]:
     """The folder that the user named, or else every one in the usual places, newest first."""
     if given is not None:
         return [examine(description, ranges, given, "--sdk")]
@@ -66,7 +68,7 @@ def search(description: Description, ranges: Sequence[str], given: Path | None) 
 
 
 def examine(
-    description: Description, ranges: Sequence[str], folder: Path, origin: str
+    description: SdkDescription, ranges: Sequence[str], folder: Path, origin: str
 ) -> Candidate:
     path = expand_home(folder).resolve()
     if not path.is_dir():
@@ -81,14 +83,14 @@ def examine(
     return Candidate(path, origin, version, range_fault(version, ranges))
 
 
-def _lacking(description: Description, path: Path) -> list[str]:
+def _lacking(description: SdkDescription, path: Path) -> list[str]:
     lacking = [pattern for pattern in description.files if not any(path.glob(str(pattern)))]
     if description.version and not _version(description, path):
         lacking.append(f"a version in {' or '.join(description.version.files)}")
     return list(dict.fromkeys(lacking))
 
 
-def _version(description: Description, path: Path) -> str:
+def _version(description: SdkDescription, path: Path) -> str:
     if description.version is None:
         return ""
     for file in (

@@ -7,7 +7,7 @@ from msgspec import Struct
 from buildctl.core import digests
 from buildctl.core.errors import redact
 from buildctl.inputs.trees import Tree
-from buildctl.recipe.text import place_of, placed
+from buildctl.recipe.text import place_of, with_place
 
 if TYPE_CHECKING:
     from buildctl.inputs.sdks import Sdk
@@ -27,7 +27,7 @@ class Supplies(Struct, frozen=True):
 
     def publish(self, address: str) -> str:
         """Return the address without its credentials, which are kept here."""
-        public = placed(redact(address), place_of(address))
+        public = with_place(redact(address), place_of(address))
         self.addresses[public] = address
         return public
 

@@ -1,103 +1,110 @@
-"""From a call's arguments to every recipe that it involves, each resolved for its platform and options."""
+"""This module finds every recipe that a call involves, and resolves each for its platform."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from buildctl.core import host
 from buildctl.core.errors import MissingError, UsageError, suggest
-from buildctl.planning.request import HOST, Request
-from buildctl.recipe import catalog, options, resolving
+from buildctl.core.host import HOST
+from buildctl.planning.request import Request
+from buildctl.recipe import build_types, catalog, options, resolving
 from buildctl.recipe.platform import Platform
-from buildctl.recipe.resolving import Loaded, Resolved
+from buildctl.recipe.resolving import RecipeFile, ResolvedRecipe
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
-Key = tuple[Path, str, tuple[tuple[str, str], ...]]
-"""A recipe's file, a platform's name, and the options of the call."""
+OptionValues = tuple[tuple[str, str], ...]
+"""These are the names and values of the options for one bundle."""
+
+
+class NodeKey(NamedTuple):
+    """This names one build of one recipe."""
+
+    file: Path
+    platform: str
+    options: OptionValues
+    build_type: str
+    """If this is empty, the recipe's own is used."""
 
 
 class Node(Struct, frozen=True):
-    resolved: Resolved
-    needs: list[Key]
-    tools: dict[str, Key]
+    """This is one resolved recipe with the builds that it depends on."""
+
+    resolved: ResolvedRecipe
+    needs: list[NodeKey]
+    tools: dict[str, NodeKey]
 
     @property
-    def dependencies(self) -> list[Key]:
+    def dependencies(self) -> list[NodeKey]:
+        """Return its needs and its tools."""
         return [*self.needs, *self.tools.values()]
 
 
 class Graph:
+    """This holds the builds that a request asks for, and all that they depend on."""
+
     def __init__(self, context: Context, request: Request) -> None:
-        self.context, self.request = context, request
-        self.nodes: dict[Key, Node] = {}
-        """Each comes after all that it depends on."""
-        self.wanted: list[Key] = []
-        self._recipes: dict[Path, Loaded] = {}
+        host.require_build_machine()
+        self.nodes: dict[NodeKey, Node] = {}
+        """Each node comes after all that it depends on."""
+        self.wanted: list[NodeKey] = []
+        self._context = context
+        self._request = request
+        self._recipes: dict[Path, RecipeFile] = {}
         self._platforms: dict[str, Platform] = {}
-        self._unset: dict[str, str] = {}
-        self._unset_sdks: list[tuple[str, str]] = []
-        choices = {
-            name: [each] if isinstance(each, str) else each
-            for name, each in sorted(request.options.items())
-        }
-        for loaded in map(self._recipe, catalog.find_recipes(request.recipes, context.project)):
-            for platform, values in product(
-                self._chosen_platforms(loaded), product(*choices.values())
-            ):
-                self.wanted.append(
-                    (loaded.file, platform.name, tuple(zip(choices, values, strict=True)))
-                )
-                self._add(self.wanted[-1])
-        options.reject_unknown(
-            request.options,
-            {name for each in self._recipes.values() for name in each.recipe.options},
-        )
-        self._require_options()
-        sources = {name for node in self.nodes.values() for name in node.resolved.recipe.sources}
-        for name in request.sources.keys() - sources:
-            raise UsageError(
-                f"--source names `{name}`, which is no source here", remedy=suggest(name, sources)
-            )
+        self._missing_options: dict[str, str] = {}
+        self._sdks_of_unresolved: list[tuple[str, str]] = []
+
+        build_type = build_types.normalise(request.build_type)
+        for file in catalog.find_recipes(request.recipes, context.project):
+            for platform in self._chosen_platforms(self._recipe(file)):
+                for values in _combinations(request.options):
+                    key = NodeKey(file, platform.name, values, build_type)
+                    self.wanted.append(key)
+                    self._add(key)
+        self._check_options()
+        self._check_source_names()
 
     @property
     def sdks(self) -> list[tuple[str, str]]:
-        """Each SDK that is needed, with a range of versions."""
-        ranges = (
-            each
-            for n in self.nodes.values()
-            for each in (n.resolved.platform.toolchain.sdks, n.resolved.recipe.sdks)
-        )
-        return [*(pair for each in ranges for pair in each.items()), *self._unset_sdks]
+        """Return each SDK that is needed, with a range of versions."""
+        needed: list[tuple[str, str]] = []
+        for node in self.nodes.values():
+            needed += node.resolved.platform.toolchain.sdks.items()
+            needed += node.resolved.recipe.sdks.items()
+        return needed + self._sdks_of_unresolved
 
     def platform(self, name: str) -> Platform:
+        """Return a platform, which is read only once."""
         if name not in self._platforms:
-            self._platforms[name] = catalog.load_platform(name, self.context.project)
+            self._platforms[name] = catalog.load_platform(name, self._context.project)
         return self._platforms[name]
 
-    def _recipe(self, file: Path) -> Loaded:
+    def _recipe(self, file: Path) -> RecipeFile:
         if file not in self._recipes:
             self._recipes[file] = resolving.load(file)
         return self._recipes[file]
 
-    def _chosen_platforms(self, loaded: Loaded) -> list[Platform]:
-        request, listed = self.request, loaded.recipe.platforms
-        arch = None if request.arch is None else catalog.architecture(request.arch)
+    def _chosen_platforms(self, written: RecipeFile) -> list[Platform]:
+        """Return the platforms that are named, or else the one that --arch and --os pick."""
+        request = self._request
+        arch = None
+        if request.arch is not None:
+            arch = catalog.architecture(request.arch)
         system = request.os and request.os.lower()
-        if system not in (None, "linux", "android"):
+        if system not in (None, *catalog.SYSTEMS):
             raise UsageError(f"unknown system `{request.os}`", remedy="choose from: android, linux")
-        names = (
-            request.platforms
-            or listed
-            or [f"{system or 'linux'}-{arch or (HOST if system != 'android' else 'aarch64')}"]
-        )
-        fitting = [
-            p
-            for p in map(self.platform, names)
-            if arch in (None, p.arch) and system in (None, p.os)
-        ]
+        listed = written.recipe.platforms
+        names = request.platforms or listed or [_default_platform(system, arch)]
+        fitting = []
+        for platform in map(self.platform, names):
+            if arch in (None, platform.arch) and system in (None, platform.os):
+                fitting.append(platform)
+
         asked = " ".join(filter(None, [system, arch]))
         if request.platforms:
             if len(fitting) < len(names):
@@ -107,81 +114,126 @@ class Graph:
             return fitting
         if not fitting:
             raise UsageError(
-                f"{loaded.recipe.name} is not for {asked}",
+                f"{written.recipe.name} is not for {asked}",
                 remedy=f"it builds for {', '.join(listed)}",
             )
-        return [min(fitting, key=lambda platform: platform.os != "linux")]
+        for_linux = [platform for platform in fitting if platform.os == "linux"]
+        return (for_linux or fitting)[:1]
 
-    def _add(self, top: Key) -> None:
-        # With a stack of its own, so that no chain of recipes is too long.
-        path: dict[Key, tuple[Node, Iterator[Key]]] = {}
-        key: Key | None = top
-        while key or path:
-            if key in path:
-                names = [
-                    self._recipes[file].recipe.name
-                    for file, _, _ in [*list(path)[list(path).index(key) :], key]
-                ]
-                raise UsageError(
-                    f"recipes need each other: {' → '.join(names)}", place=place_of(names[-2])
-                )
-            if key and key not in self.nodes and (node := self._resolve(key)):
-                path[key] = (node, iter(node.dependencies))
-            key = next(path[next(reversed(path))][1], None) if path else None
-            if path and key is None:
-                done, (node, _) = path.popitem()
-                below = (
-                    self.nodes[each].resolved for each in node.dependencies if each in self.nodes
-                )
-                self.nodes[done] = Node(
-                    reduce(Resolved.inheriting, below, node.resolved), node.needs, node.tools
-                )
+    def _add(self, top: NodeKey) -> None:
+        """Add a node after its dependencies. This does not recurse, so no chain is too long."""
+        # A key is taken from the stack twice: to open its node, and after its dependencies.
+        stack = [(top, False)]
+        open_nodes: dict[NodeKey, Node] = {}
+        while stack:
+            key, has_dependencies_added = stack.pop()
+            if has_dependencies_added:
+                self.nodes[key] = self._with_inherited_options(open_nodes.pop(key))
+            elif key in open_nodes:
+                raise self._cycle_error(list(open_nodes), key)
+            elif key not in self.nodes:
+                node = self._resolve(key)
+                if node:
+                    open_nodes[key] = node
+                    stack.append((key, True))
+                    stack += [(dependency, False) for dependency in reversed(node.dependencies)]
 
-    def _resolve(self, key: Key) -> Node | None:
-        loaded, platform, given = self._recipes[key[0]], self.platform(key[1]), dict(key[2])
-        listed = [self.platform(name).name for name in loaded.recipe.platforms]
-        if listed and not {platform.name, platform.family, platform.extends} & set(listed):
-            raise UsageError(
-                f"{loaded.recipe.name} is not for {platform.name}",
-                place=place_of(loaded.recipe.platforms[0]),
-                remedy=f"it builds for {', '.join(listed)}",
-            )
-        if missing := resolving.missing_options(loaded, given):
-            self._unset |= {name: options.ask_for(name, option) for name, option in missing.items()}
-            sdks = resolving.applied(loaded, platform, given, HOST).get("sdks", {})
-            self._unset_sdks += [*platform.toolchain.sdks.items(), *sdks.items()]
-            return None
-        resolved = resolving.resolve(loaded, platform, given, HOST)
+    def _with_inherited_options(self, node: Node) -> Node:
+        resolved = node.resolved
+        for key in node.dependencies:
+            if key in self.nodes:
+                resolved = resolved.with_options_of(self.nodes[key].resolved)
+        return Node(resolved, node.needs, node.tools)
 
-        def key_of(name: str, platform: str) -> Key:
-            return (
-                self._recipe(catalog.find_recipe(name, self.context.project, key[0].parent)).file,
-                platform,
-                key[2],
-            )
-
-        needs = list(dict.fromkeys(key_of(name, platform.name) for name in resolved.recipe.needs))
-        return Node(
-            resolved,
-            needs,
-            {name: key_of(tool, f"linux-{HOST}") for name, tool in resolved.recipe.tools.items()},
+    def _cycle_error(self, path: list[NodeKey], repeated: NodeKey) -> UsageError:
+        cycle = [*path[path.index(repeated) :], repeated]
+        names = [self._recipe(key.file).recipe.name for key in cycle]
+        return UsageError(
+            f"recipes need each other: {' → '.join(names)}", place=place_of(names[-2])
         )
 
-    def _require_options(self) -> None:
-        """Missing SDKs are named in the same breath, so that nobody has to come back for the next complaint."""
-        if not self._unset:
-            return
+    def _resolve(self, key: NodeKey) -> Node | None:
+        """Return the node, or None if an option is missing, which is reported with the others."""
+        written = self._recipe(key.file)
+        platform = self.platform(key.platform)
+        given = dict(key.options)
+        self._require_supported(written, platform)
+        missing = resolving.missing_options(written, given)
+        if missing:
+            for name, option in missing.items():
+                self._missing_options[name] = options.usage(name, option)
+            data = resolving.apply_conditions(written, platform, given, HOST)
+            self._sdks_of_unresolved += platform.toolchain.sdks.items()
+            self._sdks_of_unresolved += data.get("sdks", {}).items()
+            return None
+        resolved = resolving.resolve(written, platform, given, HOST)
+        resolved = build_types.override(resolved, key.build_type)
+
+        def file_of(name: str) -> Path:
+            return catalog.find_recipe(name, self._context.project, beside=key.file.parent)
+
+        needs = [key._replace(file=file_of(name)) for name in resolved.recipe.needs]
+        tools = {}
+        for name, recipe in resolved.recipe.tools.items():
+            tools[name] = NodeKey(file_of(recipe), f"linux-{HOST}", key.options, build_type="")
+        return Node(resolved, list(dict.fromkeys(needs)), tools)
+
+    def _require_supported(self, written: RecipeFile, platform: Platform) -> None:
+        listed = [self.platform(name).name for name in written.recipe.platforms]
+        if listed and {platform.name, platform.family, platform.extends}.isdisjoint(listed):
+            raise UsageError(
+                f"{written.recipe.name} is not for {platform.name}",
+                place=place_of(written.recipe.platforms[0]),
+                remedy=f"it builds for {', '.join(listed)}",
+            )
+
+    def _check_options(self) -> None:
+        declared: set[str] = set()
+        for written in self._recipes.values():
+            declared.update(written.recipe.options)
+        options.reject_unknown(self._request.options, declared)
+        missing = self._missing_options
+        if missing:
+            noun = "option" if len(missing) == 1 else "options"
+            raise UsageError(
+                f"missing {noun}: {', '.join(missing)}",
+                detail="\n".join(f"add {usage}" for usage in missing.values()),
+                remedy=self._missing_sdks(),
+            )
+
+    def _missing_sdks(self) -> str:
+        """Name these along with missing options, so that the user learns of all at once."""
         from buildctl.inputs import sdks
 
-        also = ""
+        request = self._request
         try:
-            sdks.check(
-                self.context, self.sdks, self.request.sdks, accepted=self.request.accepted_licenses
-            )
+            sdks.check(self._context, self.sdks, request.sdks, accepted=request.accepted_licenses)
         except MissingError as missing:
-            also = f"also {missing.brief}\n{missing.detail}"
-        raise UsageError(
-            f"missing {'option' if len(self._unset) == 1 else 'options'}: {', '.join(self._unset)}",
-            detail="\n".join(f"add {wanted}" for wanted in self._unset.values()),
-            remedy=also,
-        )
+            return f"also {missing.brief}\n{missing.detail}"
+        return ""
+
+    def _check_source_names(self) -> None:
+        known: set[str] = set()
+        for node in self.nodes.values():
+            known.update(node.resolved.recipe.sources)
+        for name in self._request.sources:
+            if name not in known:
+                raise UsageError(
+                    f"--source names `{name}`, which is no source here", remedy=suggest(name, known)
+                )
+
+
+def _default_platform(system: str | None, arch: str | None) -> str:
+    if system == "android":
+        return f"android-{arch or 'aarch64'}"
+    return f"linux-{arch or HOST}"
+
+
+def _combinations(given: Mapping[str, str | Sequence[str]]) -> list[OptionValues]:
+    """Return every way to choose one of the given values for each option."""
+    choices = []
+    for name, values in sorted(given.items()):
+        if isinstance(values, str):
+            values = [values]
+        choices.append([(name, value) for value in values])
+    return list(product(*choices))

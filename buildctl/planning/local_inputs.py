@@ -19,10 +19,10 @@ from buildctl.inputs.trees import EntryKind, Tree, TreeEntry
 from buildctl.recipe import roles
 from buildctl.recipe.model import Conan, Recipe, Source
 from buildctl.recipe.platform import Platform
-from buildctl.recipe.resolving import Resolved
+from buildctl.recipe.resolving import ResolvedRecipe
 from buildctl.recipe.roles import Role
 from buildctl.recipe.step import LocalInput
-from buildctl.recipe.text import place_of, placed
+from buildctl.recipe.text import place_of, with_place
 from buildctl.store.context import Context
 
 
@@ -30,7 +30,11 @@ class LocalInputs:
     """This takes the paths and private values out of one recipe, and into the supplies."""
 
     def __init__(
-        self, context: Context, resolved: Resolved, given: Mapping[str, Path], supplies: Supplies
+        self,
+        context: Context,
+        resolved: ResolvedRecipe,
+        given: Mapping[str, Path],
+        supplies: Supplies,
     ) -> None:
         self._context = context
         self._supplies = supplies
@@ -111,7 +115,7 @@ class LocalInputs:
             return origin
         role = roles.bundled_file(sum(map(roles.is_bundled_file, self.by_role)))
         self._add(role, self._scan(origin), carried=self._is_public)
-        return placed(f"$({role})", place_of(origin))
+        return with_place(f"$({role})", place_of(origin))
 
     def _take_conan(self, conan: Conan) -> Conan:
         for role, path in ((roles.CONAN_INDEX, conan.index), (roles.CONANFILE, conan.conanfile)):
@@ -205,4 +209,4 @@ def _require_portable_links(tree: Tree, given: str) -> None:
 
 
 def _file_name(path: str) -> str:
-    return placed(Path(path).name, place_of(path))
+    return with_place(Path(path).name, place_of(path))

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from buildctl.core.errors import MissingError
+from buildctl.core.host import HOST
 from buildctl.inputs import conda, local, lock, terms
 from buildctl.inputs.lock import Lock
 from buildctl.inputs.supplies import Supplies
 from buildctl.planning.graph import Graph
 from buildctl.planning.local_inputs import LocalInputs
-from buildctl.planning.request import HOST, Request
+from buildctl.planning.request import Request
 from buildctl.recipe import roles
 from buildctl.recipe.model import Recipe, Source
 from buildctl.recipe.platform import Platform
-from buildctl.recipe.resolving import Resolved
+from buildctl.recipe.resolving import ResolvedRecipe
 from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.step import CondaPackage, PypiFile, SdkPin, Step
 from buildctl.recipe.text import place_of
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from buildctl.inputs.sdks import Sdk
 
 
-class Pinner:
+class StepMaker:
     """This pins the recipes of one call, and collects their supplies and new lock entries."""
 
     def __init__(
@@ -55,7 +56,7 @@ class Pinner:
             self._locate_sdks(request, recipes)
             require_accepted_terms(context, recipes, request.accepted_licenses)
 
-    def pin(self, resolved: Resolved, needs: list[str], tools: dict[str, str]) -> Step:
+    def pin(self, resolved: ResolvedRecipe, needs: list[str], tools: dict[str, str]) -> Step:
         """Return the recipe's step. `needs` and `tools` hold the ids of its dependencies."""
         inputs = self._local[id(resolved)]
         pins = self._lock_of(resolved.file)

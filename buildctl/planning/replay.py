@@ -7,6 +7,7 @@ current project.
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from buildctl.planning.graph import Graph
 from buildctl.planning.local_inputs import LocalInputs
 from buildctl.planning.plan import Plan
 from buildctl.planning.request import Request
-from buildctl.recipe import resolving, roles, sdk
+from buildctl.recipe import build_types, resolving, roles, sdk
 from buildctl.recipe.layout import CARRIED
 from buildctl.recipe.model import Source
 from buildctl.recipe.step import LocalInput, SdkPin, Step
@@ -116,8 +117,13 @@ class _Search:
                 with suppress(UsageError):
                     if resolving.load(file).recipe.name == step.recipe.name:
                         candidates.append(file)
-        for recipe in candidates:
-            request = Request([recipe], platforms=[step.platform.name], options=step.options)
+        # --build-type shows among the step's options, though the recipe need not declare it.
+        choices = [step.options]
+        if build_types.OPTION in step.options:
+            choices.append(dict(step.options))
+            del choices[-1][build_types.OPTION]
+        for recipe, options in product(candidates, choices):
+            request = Request([recipe], platforms=[step.platform.name], options=options)
             # A recipe that no longer fits is no error: the inputs may well come from elsewhere.
             with suppress(UsageError):
                 for node in Graph(context, request).nodes.values():

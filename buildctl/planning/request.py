@@ -23,6 +23,7 @@ class Selection(TypedDict, total=False):
     sources: Mapping[str, Path | str] | None
     sdks: Mapping[str, Path | str] | None
     accepted_licenses: Sequence[str]
+    build_type: str | None
 
 
 class Request(Struct, frozen=True):
@@ -39,6 +40,8 @@ class Request(Struct, frozen=True):
     accepted_licenses: Sequence[str] = ()
     locate_sdks: Callable[..., dict[str, "Sdk"]] | None = None
     """This replaces `sdks.locate` where a worker or an image may have an SDK that we lack."""
+    build_type: str | None = None
+    """This replaces the CMake build type of the recipes and their `needs`, but not of tools."""
 
     @staticmethod
     def of(recipes: Sequence["str | Path | Request"], selection: Selection) -> "Request":

@@ -1,20 +1,23 @@
-"""Whether this installation has the very tools with which steps were planned, perhaps elsewhere."""
+"""This module tells whether this installation has the tools with which steps were planned."""
 
 from collections.abc import Iterable
 from importlib import metadata
 
-from buildctl.planning.request import HOST
+from buildctl.core.host import HOST
 from buildctl.recipe.step import Step
 
 
 def differing(steps: Iterable[Step]) -> list[str]:
-    """A line for each difference."""
-    steps = list(steps)
-    lines = [
-        f"the machine is {HOST}, not {host}" for host in {step.host for step in steps} - {HOST}
-    ]
-    for name, wanted in sorted({pair for step in steps for pair in step.versions.items()}):
-        if (found := _installed(name)) != wanted:
+    """Return a line for each difference, such as "cmake is 4.5.2, not 3.31.0"."""
+    hosts = set()
+    versions: set[tuple[str, str]] = set()
+    for step in steps:
+        hosts.add(step.host)
+        versions.update(step.versions.items())
+    lines = [f"the machine is {HOST}, not {host}" for host in sorted(hosts - {HOST})]
+    for name, wanted in sorted(versions):
+        found = _installed(name)
+        if found != wanted:
             lines.append(f"{name} is {found}, not {wanted}")
     return lines
 

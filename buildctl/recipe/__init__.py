@@ -1,1 +1,5 @@
-"""The YAML formats, and the resolved build that they stand for."""
+"""This package defines the YAML formats, reads them, and resolves a recipe for one build.
+
+A file passes through `reading` (YAML to plain data), `checking` (plain data to the model),
+`resolving` (conditions, options and look-ups) and `rules` (what types alone cannot say).
+"""

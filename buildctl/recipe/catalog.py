@@ -1,7 +1,7 @@
-"""Finding recipes and platforms by name: the project's first, then the built-in ones."""
+"""This module finds recipes and platforms by name. The project's go before the built-in ones."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,24 @@ from buildctl.core.errors import UsageError, suggest
 from buildctl.core.files import BUILT_IN, expand_home
 from buildctl.recipe import checking
 from buildctl.recipe.platform import Platform
-from buildctl.recipe.text import Text, place_of, placed
+from buildctl.recipe.text import place_of, with_place
 
 SUFFIXES = (".yaml", ".yml")
-_ARCHITECTURES = dict.fromkeys(
-    ("aarch64", "arm64", "arm64-v8a", "armv8"), "aarch64"
-) | dict.fromkeys(("x86_64", "x86-64", "amd64", "x64"), "x86_64")
+SYSTEMS = ("linux", "android")
+_ARCHITECTURES = {
+    "aarch64": "aarch64",
+    "arm64": "aarch64",
+    "arm64-v8a": "aarch64",
+    "armv8": "aarch64",
+    "x86_64": "x86_64",
+    "x86-64": "x86_64",
+    "amd64": "x86_64",
+    "x64": "x86_64",
+}
 
 
 def architecture(name: str) -> str:
+    """Return buildctl's own name for an architecture, given any of its usual names."""
     if name.lower() not in _ARCHITECTURES:
         raise UsageError(
             f"unknown architecture `{name}`",
@@ -28,37 +37,40 @@ def architecture(name: str) -> str:
 
 
 def recipes(project: Path) -> dict[str, Path]:
-    folders = [folder for root in (BUILT_IN, project) for folder in sorted(root.glob("recipes/*"))]
-    return {folder.name: file for folder in folders if (file := _recipe_in(folder))}
+    """Return the file of every recipe that can be asked for by name."""
+    folders = [*sorted(BUILT_IN.glob("recipes/*")), *sorted(project.glob("recipes/*"))]
+    return {file.parent.name: file for file in _recipes_in(folders)}
 
 
 def find_recipes(given: Sequence[str | Path], project: Path) -> list[Path]:
-    """With none given, the project's own: its recipe.yaml, or else all in its recipes/."""
+    """Return the files for names or paths.
+
+    With none given, this is the project's recipe.yaml, or else all that its recipes/ holds.
+    """
     if given:
         return [find_recipe(str(each), project) for each in given]
-    for folders in ([project], sorted(project.glob("recipes/*"))):
-        if found := [file.resolve() for folder in folders if (file := _recipe_in(folder))]:
-            return found
-    raise UsageError(
-        "no recipe is named, and this folder has none",
-        remedy="name one from `buildctl list`, or run `buildctl new`",
-    )
+    own = _recipes_in([project]) or _recipes_in(sorted(project.glob("recipes/*")))
+    if not own:
+        raise UsageError(
+            "no recipe is named, and this folder has none",
+            remedy="name one from `buildctl list`, or run `buildctl new`",
+        )
+    return [file.resolve() for file in own]
 
 
 def find_recipe(given: str, project: Path, beside: Path | None = None) -> Path:
-    """The file for a name or a path. `beside` is the folder of the recipe that asks, if one does."""
+    """Return the file for a name or a path. `beside` is the folder of the recipe that asks."""
     path = (beside or project) / expand_home(given)
-    named = (
-        []
-        if "/" in given or given.startswith(".")
-        else [root / "recipes" / given for root in (project, BUILT_IN)]
-    )
-    for folder in [*named, path]:
-        if file := _recipe_in(folder):
-            return file.resolve()
-    if path.is_file() and (path.suffix in SUFFIXES or not named):
+    may_be_name = "/" not in given and not given.startswith(".")
+    folders = [path]
+    if may_be_name:
+        folders = [project / "recipes" / given, BUILT_IN / "recipes" / given, path]
+    found = _recipes_in(folders)
+    if found:
+        return found[0].resolve()
+    if path.is_file() and (path.suffix in SUFFIXES or not may_be_name):
         return path.resolve()
-    if named and not given.endswith(SUFFIXES):
+    if may_be_name and not given.endswith(SUFFIXES):
         raise UsageError(
             f"unknown recipe `{given}`",
             place=place_of(given),
@@ -72,27 +84,29 @@ def find_recipe(given: str, project: Path, beside: Path | None = None) -> Path:
 
 
 def descriptions(project: Path, folder: str) -> dict[str, Path]:
-    """The YAML files in a folder of the project's and in the built-in one of that name."""
-    files = [file for root in (BUILT_IN, project) for file in sorted((root / folder).glob("*"))]
+    """Return the YAML files, by name, in a built-in folder and in the project's of that name."""
+    files = [*sorted((BUILT_IN / folder).glob("*")), *sorted((project / folder).glob("*"))]
     return {file.stem: file for file in files if file.suffix in SUFFIXES}
 
 
 def platforms(project: Path) -> dict[str, Path]:
+    """Return the file of every platform, by name."""
     return descriptions(project, "toolchains")
 
 
 def load_platform(name: str, project: Path) -> Platform:
-    """The platform, with what it extends filled in, and its toolchain's files as full paths."""
+    """Return a platform, with what it extends filled in and its toolchain's paths made whole."""
     known = platforms(project)
     system, _, arch = name.lower().partition("-")
-    if name not in known and (spelt_out := f"{system}-{_ARCHITECTURES.get(arch)}") in known:
-        name = spelt_out
-    return checking.construct(
-        checking.check(_read_platform(name, known, ()), Platform, "the platform"), Platform
-    )
+    usual_spelling = f"{system}-{_ARCHITECTURES.get(arch)}"
+    if name not in known and usual_spelling in known:
+        name = usual_spelling
+    data = _read_platform(name, known, children=())
+    return checking.decode(data, Platform, "the platform")
 
 
 def _read_platform(name: str, known: dict[str, Path], children: tuple[str, ...]) -> dict[str, Any]:
+    """`children` names the platforms that extend this one, and are being read."""
     if name not in known:
         raise UsageError(
             f"unknown platform `{name}`", place=place_of(name), remedy=suggest(name, known)
@@ -104,40 +118,48 @@ def _read_platform(name: str, known: dict[str, Path], children: tuple[str, ...])
             remedy="give it a name of its own",
         )
     own = checking.read_versioned(known[name])
-    if own.setdefault("name", Text(name)) != name:
+    own.setdefault("name", with_place(name, ""))
+    if own["name"] != name:
         raise UsageError(f"`name` must be `{name}`, like the file", place=place_of(own["name"]))
     toolchain = own.get("toolchain")
     for key in ("file", "folders"):
         if isinstance(toolchain, dict) and key in toolchain:
-            toolchain[key] = _anchored(toolchain[key], known[name].parent)
-    if isinstance(parent := own.get("extends"), str):
-        inherited = _read_platform(parent, known, (*children, name))
-        inherited.pop("description", None)
-        # Another toolchain file means another compiler, of which nothing in the parent's toolchain holds.
-        if isinstance(toolchain, dict) and "file" not in toolchain:
-            for key, value in inherited.get("toolchain", {}).items():
-                toolchain[key] = (
-                    value | toolchain[key]
-                    if _both_map(value, toolchain.get(key))
-                    else toolchain.get(key, value)
-                )
-        own.update({key: value for key, value in inherited.items() if key not in own})
+            toolchain[key] = _make_absolute(toolchain[key], known[name].parent)
+    parent = own.get("extends")
+    if isinstance(parent, str):
+        _inherit(own, _read_platform(parent, known, (*children, name)))
     return own
 
 
-def _anchored(path: Any, folder: Path) -> Any:
+def _inherit(own: dict[str, Any], parent: dict[str, Any]) -> None:
+    toolchain = own.get("toolchain")
+    # Another toolchain file means another compiler, to which the parent's settings do not apply.
+    if isinstance(toolchain, dict) and "file" not in toolchain:
+        for key, inherited in parent.get("toolchain", {}).items():
+            toolchain.setdefault(key, inherited)
+            if isinstance(inherited, dict) and isinstance(toolchain[key], dict):
+                toolchain[key] = inherited | toolchain[key]
+    for key, inherited in parent.items():
+        if key != "description":
+            own.setdefault(key, inherited)
+
+
+def _make_absolute(path: Any, folder: Path) -> Any:
+    """The types are not checked yet, so anything that is no path is left for that check."""
     if isinstance(path, list):
-        return [_anchored(each, folder) for each in path]
+        return [_make_absolute(each, folder) for each in path]
     if not isinstance(path, str) or path.startswith("$("):
         return path
-    return placed(os.path.normpath(folder / expand_home(path)), place_of(path))
+    return with_place(os.path.normpath(folder / expand_home(path)), place_of(path))
 
 
-def _both_map(first: object, second: object) -> bool:
-    return isinstance(first, dict) and isinstance(second, dict)
-
-
-def _recipe_in(folder: Path) -> Path | None:
-    return next(
-        (file for suffix in SUFFIXES if (file := folder / f"recipe{suffix}").is_file()), None
-    )
+def _recipes_in(folders: Iterable[Path]) -> list[Path]:
+    """Return the recipe of each folder that has one."""
+    found = []
+    for folder in folders:
+        for suffix in SUFFIXES:
+            file = folder / f"recipe{suffix}"
+            if file.is_file():
+                found.append(file)
+                break
+    return found

@@ -1,4 +1,7 @@
-"""`when` blocks. They add to the recipe and override it; their order does not matter, so they must agree."""
+"""This module applies `when` blocks, which add to the recipe and override it.
+
+Their order does not matter, so those that match must agree with each other.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,58 +12,56 @@ from buildctl.recipe import catalog, options
 from buildctl.recipe.model import Option
 from buildctl.recipe.text import place_of
 
-_SYSTEMS = ("linux", "android")
+Facts = Mapping[str, set[str]]
+"""These are the values that each key of `match` has. A board, for one, has several names."""
 
 
-def apply(
-    data: dict[str, Any], facts: Mapping[str, set[str]], declared: Mapping[str, Option]
-) -> dict[str, Any]:
-    """The checked recipe with its matching blocks merged in. A fact may have several names, as a board does."""
+def apply(data: dict[str, Any], facts: Facts, declared: Mapping[str, Option]) -> dict[str, Any]:
+    """Return a checked recipe with its matching blocks merged in."""
     additions: dict[str, Any] = {}
     for block in sorted(data.get("when", []), key=documents.compact):
         # Every condition is looked at, so that a misspelt one is an error on every platform.
         holds = [_holds(key, values, facts, declared) for key, values in block["match"].items()]
         if all(holds):
-            additions = _merge(
-                additions, {key: block[key] for key in block if key != "match"}, "", must_agree=True
-            )
-    merged: dict[str, Any] = _merge(
-        {key: data[key] for key in data if key != "when"}, additions, "", must_agree=False
-    )
+            additions = _merge(additions, _without(block, "match"), must_agree=True)
+    merged: dict[str, Any] = _merge(_without(data, "when"), additions, must_agree=False)
     return merged
 
 
-def _holds(
-    key: str, values: list[str], facts: Mapping[str, set[str]], declared: Mapping[str, Option]
-) -> bool:
+def _holds(key: str, values: list[str], facts: Facts, declared: Mapping[str, Option]) -> bool:
     if key not in facts:
         raise UsageError(
             f"cannot match on `{key}`", place=place_of(key), remedy=suggest(key, facts)
         )
-    wanted = set()
-    for value in values:
-        if key in ("arch", "host"):
-            wanted.add(catalog.architecture(value))
-        elif key.startswith("options."):
-            name = key.removeprefix("options.")
-            wanted.add(options.normalise(name, declared[name], value))
-        elif key == "os" and value.lower() not in _SYSTEMS:
-            raise UsageError(
-                f"unknown system `{value}`", place=place_of(value), remedy=suggest(value, _SYSTEMS)
-            )
-        else:
-            wanted.add(value.lower() if key == "os" else value)
+    wanted = {_normalise(key, value, declared) for value in values}
     return bool(wanted & facts[key])
 
 
-def _merge(old: Any, new: Any, key: str, *, must_agree: bool) -> Any:
+def _normalise(key: str, value: str, declared: Mapping[str, Option]) -> str:
+    if key in ("arch", "host"):
+        return catalog.architecture(value)
+    if key.startswith("options."):
+        name = key.removeprefix("options.")
+        return options.normalise(name, declared[name], value)
+    if key != "os":
+        return value
+    if value.lower() not in catalog.SYSTEMS:
+        raise UsageError(
+            f"unknown system `{value}`",
+            place=place_of(value),
+            remedy=suggest(value, catalog.SYSTEMS),
+        )
+    return value.lower()
+
+
+def _merge(old: Any, new: Any, key: str = "", *, must_agree: bool) -> Any:
+    """Mappings are merged, lists are joined, and any other new value replaces the old one."""
     if isinstance(old, dict) and isinstance(new, dict):
-        shared = {
-            name: _merge(old[name], new[name], name, must_agree=must_agree)
-            for name in new
-            if name in old
-        }
-        return old | new | shared
+        merged = old | new
+        for name in new:
+            if name in old:
+                merged[name] = _merge(old[name], new[name], name, must_agree=must_agree)
+        return merged
     # A command is one value, though it is written as a list.
     if isinstance(old, list) and isinstance(new, list) and key != "run":
         return [*old, *new]
@@ -72,3 +73,7 @@ def _merge(old: Any, new: Any, key: str, *, must_agree: bool) -> Any:
             remedy="narrow the `match` of one of them",
         )
     return new
+
+
+def _without(data: dict[str, Any], unwanted: str) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if key != unwanted}

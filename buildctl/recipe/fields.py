@@ -1,4 +1,4 @@
-"""The building blocks of the models."""
+"""These are the kinds of field from which the models are made."""
 
 from typing import Annotated
 
@@ -12,5 +12,5 @@ Commit = Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{7,64}$")]
 
 
 def doc(description: str) -> Meta:
-    """A field's description, which the JSON Schema and the reference in the docs both show."""
+    """Return a field's description, which the JSON Schema and the reference both show."""
     return Meta(description=description)

@@ -1,4 +1,7 @@
-"""The recipe format. Validation, the JSON Schema and the reference in the docs all come from these classes."""
+"""These classes are the recipe format.
+
+The checks of a file, the JSON Schema and the reference in the docs all come from them.
+"""
 
 import re
 from typing import Annotated, Literal
@@ -11,6 +14,8 @@ from buildctl.recipe.profile import Profile
 
 
 class Source(Record, frozen=True):
+    """A source is a local folder, a download or a git commit that the build reads."""
+
     path: Annotated[str, doc("A folder, file or archive, relative to the recipe.")] = ""
     url: Annotated[str, doc("An archive or a file to download; needs `sha256`.")] = ""
     mirrors: Annotated[list[str], doc("More addresses of the same file, tried in order.")] = []
@@ -59,6 +64,8 @@ class Source(Record, frozen=True):
 
 
 class Option(Record, frozen=True):
+    """An option is a value that the user may choose with `-o`."""
+
     default: Annotated[
         str | None, doc("With none, the option must be given. `true` or `false` makes a switch.")
     ] = None
@@ -67,6 +74,8 @@ class Option(Record, frozen=True):
 
 
 class Define(Record, frozen=True):
+    """This is the long form of a CMake cache variable."""
+
     value: Annotated[str, doc("The value.")]
     optional: Annotated[
         bool, doc("CMake may leave it unused, as when upstream's versions differ.")
@@ -74,6 +83,8 @@ class Define(Record, frozen=True):
 
 
 class Stage(Record, frozen=True):
+    """A stage configures and builds one CMake project."""
+
     source: Annotated[str, doc("The folder of CMakeLists.txt. Default: the first source.")] = ""
     build_type: Annotated[str, doc("CMAKE_BUILD_TYPE.")] = "Release"
     defines: Annotated[
@@ -103,12 +114,16 @@ class Stage(Record, frozen=True):
 
 
 class CMake(Stage, frozen=True):
+    """This is the recipe's one CMake project, or what its several stages share."""
+
     stages: Annotated[
         dict[Name, Stage], doc("Several projects in order; each finds what earlier ones installed.")
     ] = {}
 
 
 class Conan(Record, frozen=True):
+    """These are the dependencies that conan provides."""
+
     requires: Annotated[list[str], doc("References, such as `zlib/1.3.1`.")] = []
     options: Annotated[dict[str, str], doc("Options, such as `zlib/*:shared: True`.")] = {}
     conanfile: Annotated[str, doc("The project's own conanfile, relative to the recipe.")] = ""
@@ -121,6 +136,8 @@ class Conan(Record, frozen=True):
 
 
 class Packages(Record, frozen=True):
+    """These are the programs and Python packages that the build runs."""
+
     conda: Annotated[
         list[str], doc("Programs from conda-forge for the build's PATH, such as `bison`.")
     ] = []
@@ -130,12 +147,16 @@ class Packages(Record, frozen=True):
 
     @property
     def conda_specs(self) -> list[str]:
-        """Wheels are for one version of Python, so with them comes a pinned one."""
+        """Return the conda packages. Wheels are for one version of Python, so they add one."""
         names_python = any(re.match(r"python\b(?!-)", spec) for spec in self.conda)
-        return [*self.conda, *(["python 3.11.*"] if self.pypi and not names_python else [])]
+        if self.pypi and not names_python:
+            return [*self.conda, "python 3.11.*"]
+        return list(self.conda)
 
 
 class Wheel(Record, frozen=True):
+    """This makes the build produce a Python wheel."""
+
     python: Annotated[str, doc("The Python version that the wheel is for.")] = "3.11"
     settings: Annotated[
         dict[str, str], doc("scikit-build-core settings, such as `wheel.py-api`.")
@@ -143,7 +164,7 @@ class Wheel(Record, frozen=True):
 
 
 class Body(Record, frozen=True, kw_only=True):
-    """What a `when` block may add to."""
+    """These are the keys of a recipe that a `when` block may have too."""
 
     sources: Annotated[dict[Name, Source], doc("What is built, by name.")] = {}
     needs: Annotated[
@@ -175,12 +196,16 @@ class Body(Record, frozen=True, kw_only=True):
 
 
 class When(Body, frozen=True, kw_only=True):
+    """A `when` block adds to the recipe for some platforms or options."""
+
     match: Annotated[
         dict[str, list[str]], doc("Values of `os`, `arch`, `platform`, `host` or `options.NAME`.")
     ]
 
 
 class Recipe(Body, frozen=True, kw_only=True):
+    """A recipe says how to build one bundle."""
+
     schema: Annotated[Literal[1], doc("The version of this format.")]
     name: Annotated[Name, doc("The bundle's name.")]
     version: Annotated[Version, doc("The bundle's version.")]

@@ -1,4 +1,7 @@
-"""YAML as plain mappings, lists and text. No scalar is given a type here: `1.10` and `OFF` stay as written."""
+"""This module reads YAML as plain mappings, lists and text, each of which knows its place.
+
+No scalar is given a type here, so `1.10` and `OFF` stay as they are written.
+"""
 
 import os
 import re
@@ -8,25 +11,30 @@ from typing import Any
 import yaml
 
 from buildctl.core.errors import UsageError
-from buildctl.recipe.text import place_of, placed
+from buildctl.recipe.text import place_of, with_place
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 40
 MAX_VALUES = 100_000
-"""Counted with every alias expanded."""
+"""Values are counted with every alias expanded."""
 _NULLS = ("", "~", "null", "Null", "NULL")
 _PASTED = re.compile(rb"(?m)^(?:(?P<fence>```)| *(?:-|[\w.-]+:)?\xc2\xa0)")
 
 
-class Mapping(dict[str, Any]):
+class MappingWithPlace(dict[str, Any]):
+    """This is a mapping that knows where it was written."""
+
     place = ""
 
 
-class Sequence(list[Any]):
+class ListWithPlace(list[Any]):
+    """This is a list that knows where it was written."""
+
     place = ""
 
 
 def read(path: Path) -> Any:
+    """Return the one document in a YAML file."""
     name = shown(path)
     try:
         with path.open("rb") as file:
@@ -38,18 +46,7 @@ def read(path: Path) -> Any:
             f"{name} is larger than {MAX_BYTES >> 20} MiB",
             remedy="is it really a recipe or a platform?",
         )
-    if pasted := _PASTED.search(content):
-        what = (
-            "a Markdown fence"
-            if pasted["fence"]
-            else "a no-break space where YAML needs a plain one"
-        )
-        line = content.count(b"\n", 0, pasted.start()) + 1
-        raise UsageError(
-            f"this line has {what}",
-            place=f"{name}:{line}",
-            remedy="it came with pasted text: remove it",
-        )
+    _refuse_traces_of_pasting(name, content)
     try:
         return _Reader(name, content).document()
     except yaml.MarkedYAMLError as cause:
@@ -62,75 +59,95 @@ def read(path: Path) -> Any:
 
 
 def shown(path: Path) -> str:
+    """Return a path as messages show it, which is relative if it lies in the current folder."""
     relative = os.path.relpath(path)
-    return str(path) if relative.startswith("..") else relative
+    if relative.startswith(".."):
+        return str(path)
+    return relative
 
 
 class _Reader:
-    """Works from the parser's events, which lets it refuse a file at the moment that it passes a limit."""
+    """This works from the parser's events, so it can refuse a file as soon as it passes a limit."""
 
     def __init__(self, name: str, content: bytes) -> None:
-        self.name = name
-        self.events = yaml.parse(content, yaml.CSafeLoader)
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.count = 0
+        self._name = name
+        self._events = yaml.parse(content, yaml.CSafeLoader)
+        self._count = 0
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        """Each anchor has its value here, with the number of values within that."""
 
     def document(self) -> Any:
-        starts = (event for event in self.events if isinstance(event, yaml.DocumentStartEvent))
-        values = [value for _ in starts if (value := self.value(next(self.events), 0)) is not None]
-        if not values:
+        documents = []
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self._value(next(self._events), depth=0)
+                if value is not None:
+                    documents.append(value)
+        if not documents:
             raise UsageError(
-                "the file is empty", place=self.name, remedy="start it with `schema: 1`"
+                "the file is empty", place=self._name, remedy="start it with `schema: 1`"
             )
-        if len(values) > 1:
+        if len(documents) > 1:
             raise UsageError(
                 "a second document starts here",
-                place=place_of(values[1]),
+                place=place_of(documents[1]),
                 remedy="remove the `---`",
             )
-        return values[0]
+        return documents[0]
 
-    def value(self, event: Any, depth: int) -> Any:
-        place = f"{self.name}:{event.start_mark.line + 1}"
-        before = self.count
-        self.count += 1
+    def _value(self, event: Any, depth: int) -> Any:
+        place = f"{self._name}:{event.start_mark.line + 1}"
+        count_before = self._count
+        self._count += 1
         if depth > MAX_DEPTH:
             raise UsageError(f"values are nested more than {MAX_DEPTH} deep", place=place)
-        value: Any
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise UsageError(
-                    f"`*{event.anchor}` refers to no anchor above it",
-                    place=place,
-                    remedy="quote it if it is text",
-                )
-            value, size = self.anchors[event.anchor]
-            self.count += size
+            value = self._alias(event.anchor, place)
         elif isinstance(event, yaml.ScalarEvent):
-            value = (
-                None if not event.style and event.value in _NULLS else placed(event.value, place)
-            )
+            value = _scalar(event, place)
         else:
-            items = []
-            while not isinstance(inner := next(self.events), yaml.CollectionEndEvent):
-                items.append(self.value(inner, depth + 1))
-            value = (
-                _mapping(items, place)
-                if isinstance(event, yaml.MappingStartEvent)
-                else Sequence(items)
-            )
-            value.place = place
-        if self.count > MAX_VALUES:
+            value = self._collection(event, depth, place)
+        if self._count > MAX_VALUES:
             raise UsageError(
                 f"the file has more than {MAX_VALUES:,} values, counting what aliases repeat",
                 place=place,
             )
         if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self.anchors[event.anchor] = (value, self.count - before)
+            self._anchors[event.anchor] = (value, self._count - count_before)
         return value
 
+    def _alias(self, anchor: Any, place: str) -> Any:
+        if anchor not in self._anchors:
+            raise UsageError(
+                f"`*{anchor}` refers to no anchor above it",
+                place=place,
+                remedy="quote it if it is text",
+            )
+        value, size = self._anchors[anchor]
+        self._count += size
+        return value
 
-def _mapping(items: list[Any], place: str) -> Mapping:
+    def _collection(self, start: Any, depth: int, place: str) -> Any:
+        items = ListWithPlace()
+        items.place = place
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
+            items.append(self._value(event, depth + 1))
+        if isinstance(start, yaml.MappingStartEvent):
+            return _mapping(items, place)
+        return items
+
+
+def _scalar(event: yaml.ScalarEvent, place: str) -> str | None:
+    is_quoted = bool(event.style)
+    if event.value in _NULLS and not is_quoted:
+        return None
+    return with_place(event.value, place)
+
+
+def _mapping(items: list[Any], place: str) -> MappingWithPlace:
+    """`items` holds keys and values in turn."""
     own: dict[str, Any] = {}
     for key, value in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key, str):
@@ -138,17 +155,20 @@ def _mapping(items: list[Any], place: str) -> Mapping:
                 "a key must be text", place=place_of(key) or place, remedy="put quotes around it"
             )
         if key in own:
-            first = next(place_of(earlier) for earlier in own if earlier == key)
+            first = next(earlier for earlier in own if earlier == key)
             raise UsageError(
                 f"`{key}` is given twice",
                 place=place_of(key),
-                detail=f"first at {first}",
+                detail=f"first at {place_of(first)}",
                 remedy="keep one of them",
             )
         own[key] = value
-    merged = own.pop("<<", [])
-    result = Mapping()
-    for base in reversed(merged if isinstance(merged, list) else [merged]):
+    bases = own.pop("<<", [])
+    if not isinstance(bases, list):
+        bases = [bases]
+    result = MappingWithPlace()
+    result.place = place
+    for base in reversed(bases):
         if not isinstance(base, dict):
             raise UsageError("`<<` takes a mapping or a list of mappings", place=place)
         result.update(base)
@@ -156,15 +176,29 @@ def _mapping(items: list[Any], place: str) -> Mapping:
     return result
 
 
-def _syntax_error(name: str, content: bytes, cause: yaml.MarkedYAMLError) -> UsageError:
-    number = cause.problem_mark.line if cause.problem_mark else 0
-    line = (
-        b"".join(content.splitlines()[number : number + 1])
-        .decode(errors="replace")
-        .replace("\0", "")
+def _refuse_traces_of_pasting(name: str, content: bytes) -> None:
+    pasted = _PASTED.search(content)
+    if not pasted:
+        return
+    what = "a no-break space where YAML needs a plain one"
+    if pasted["fence"]:
+        what = "a Markdown fence"
+    line = content.count(b"\n", 0, pasted.start()) + 1
+    raise UsageError(
+        f"this line has {what}",
+        place=f"{name}:{line}",
+        remedy="it came with pasted text: remove it",
     )
-    place = f"{name}:{number + 1}"
-    if "\t" in line[: len(line) - len(line.lstrip())]:
+
+
+def _syntax_error(name: str, content: bytes, cause: yaml.MarkedYAMLError) -> UsageError:
+    index = cause.problem_mark.line if cause.problem_mark else 0
+    # The problem may lie just after the last line.
+    raw_line = b"".join(content.splitlines()[index : index + 1])
+    line = raw_line.decode(errors="replace").replace("\0", "")
+    place = f"{name}:{index + 1}"
+    indentation = line.removesuffix(line.lstrip())
+    if "\t" in indentation:
         return UsageError(
             "this line is indented with a tab, which YAML forbids", place=place, remedy="use spaces"
         )
@@ -172,5 +206,6 @@ def _syntax_error(name: str, content: bytes, cause: yaml.MarkedYAMLError) -> Usa
         f"this is not valid YAML: {cause.problem}",
         place=place,
         detail=line.strip()[:200],
-        remedy="check the indentation, and put quotes around a value that holds `: `, `#`, brackets or braces",
+        remedy="check the indentation, "
+        "and put quotes around a value that holds `: `, `#`, brackets or braces",
     )

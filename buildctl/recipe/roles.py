@@ -54,6 +54,18 @@ def compiler_folder(number: int) -> Role:
     return Role(f"folders.{number}")
 
 
+def pattern(source_name: str) -> str:
+    """Return a regular expression for every role, given one for the name of a source."""
+    forms = (
+        r"toolchain",
+        r"conan\.(index|conanfile)",
+        r"(files|folders)\.\d+",
+        rf"sources\.{source_name}",
+        rf"patches\.{source_name}\.\d+",
+    )
+    return "|".join(forms)
+
+
 def is_bundled_file(role: Role) -> bool:
     """Tell whether `bundled_file` made the role."""
     return role.startswith("files.")

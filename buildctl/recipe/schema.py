@@ -1,4 +1,4 @@
-"""JSON Schemas for editors, from the same models that check the files."""
+"""This module makes JSON Schemas for editors, from the models that check the files."""
 
 from typing import Any
 
@@ -6,12 +6,13 @@ import msgspec
 
 from buildctl.recipe.model import Recipe
 from buildctl.recipe.platform import Platform
-from buildctl.recipe.sdk import Description
+from buildctl.recipe.sdk import SdkDescription
 
-MODELS: dict[str, type] = {"recipe": Recipe, "platform": Platform, "sdk": Description}
+MODELS: dict[str, type] = {"recipe": Recipe, "platform": Platform, "sdk": SdkDescription}
 
 
 def json_schema(kind: str) -> dict[str, Any]:
+    """Return the schema of one of the formats in `MODELS`."""
     schema: dict[str, Any] = _as_people_write(msgspec.json.schema(MODELS[kind]))
     top = schema["$defs"][MODELS[kind].__name__]
     top["patternProperties"] = {"^x-": {}}
@@ -21,7 +22,10 @@ def json_schema(kind: str) -> dict[str, Any]:
 
 
 def _as_people_write(node: Any) -> Any:
-    """An editor takes `1.10` for a number and `yes` for text, and a list of one may be written as its item."""
+    """Loosen the types, as an editor takes `1.10` for a number and `yes` for text.
+
+    A list of one may also be written as its item.
+    """
     if isinstance(node, list):
         return [_as_people_write(item) for item in node]
     if not isinstance(node, dict):

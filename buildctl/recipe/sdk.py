@@ -1,4 +1,7 @@
-"""The format that describes a vendor's SDK: how it is found, how its version is read, and what may be passed on."""
+"""This format describes a vendor's SDK.
+
+It says how the SDK is found, how its version is read, and which of its files may be passed on.
+"""
 
 import re
 from pathlib import Path
@@ -12,6 +15,8 @@ from buildctl.recipe.text import place_of
 
 
 class VersionFile(Record, frozen=True):
+    """This says where an SDK states its version."""
+
     files: Annotated[
         list[str], doc("Globs in the SDK; the first file in which `pattern` matches counts.")
     ]
@@ -21,13 +26,17 @@ class VersionFile(Record, frozen=True):
 
 
 class Download(Record, frozen=True):
+    """This is an archive of an SDK that anyone may download."""
+
     version: Annotated[str, doc("The version in the archive.")]
     url: Annotated[str, doc("The archive's address.")]
     sha256: Annotated[Sha256, doc("The archive's digest.")]
     terms: Annotated[str, doc("The address of a licence that the user must accept first.")] = ""
 
 
-class Description(Record, frozen=True, kw_only=True):
+class SdkDescription(Record, frozen=True, kw_only=True):
+    """This is the content of one file in toolchains/sdks/."""
+
     schema: Annotated[Literal[1], doc("The version of this format.")]
     title: Annotated[str, doc("The vendor's name for it.")]
     get: Annotated[str, doc("Where to get it.")] = ""
@@ -51,21 +60,23 @@ class Description(Record, frozen=True, kw_only=True):
 
 
 def described(project: Path) -> dict[str, Path]:
+    """Return the file of every SDK that is described, by name."""
     return catalog.descriptions(project, "toolchains/sdks")
 
 
-def load(name: str, project: Path) -> Description:
+def load(name: str, project: Path) -> SdkDescription:
+    """Read and check the description of an SDK."""
     known = described(project)
     if name not in known:
         remedy = f"{suggest(name, known)}\nor describe it in toolchains/sdks/{name}.yaml"
         raise UsageError(f"unknown SDK `{name}`", place=place_of(name), remedy=remedy)
-    checked = checking.check(
-        checking.read_versioned(known[name]), Description, "the SDK's description"
-    )
-    description = checking.construct(checked, Description)
-    if version := description.version:
-        _check_pattern(version.pattern)
-    for glob in [*description.files, *(version.files if version else [])]:
+    data = checking.read_versioned(known[name])
+    description = checking.decode(data, SdkDescription, "the SDK's description")
+    globs = list(description.files)
+    if description.version:
+        _check_pattern(description.version.pattern)
+        globs += description.version.files
+    for glob in globs:
         if not Path(glob).parts or glob.startswith("/"):
             raise UsageError(
                 f"`{glob}` is not a path within the SDK",

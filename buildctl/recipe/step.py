@@ -83,7 +83,7 @@ class Step(Record, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         # Equal steps must have one id, whether they were planned, decoded or unpickled.
-        documents.settle(self)
+        documents.normalise_defaults(self)
 
     @property
     def id(self) -> str:

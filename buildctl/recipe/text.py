@@ -1,15 +1,22 @@
-"""Text that remembers where it was written, so that an error at any later stage can point at the line."""
+"""Text that is read from a file remembers its place, so that any later error can show the line.
+
+A place is written FILE:LINE.
+"""
 
 
-class Text(str):
+class TextWithPlace(str):
+    """This is a string that knows where it was written."""
+
     place = ""
 
 
-def placed(text: str, place: str) -> Text:
-    result = Text(text)
+def with_place(text: str, place: str) -> TextWithPlace:
+    """Return the same text, marked as written at the place."""
+    result = TextWithPlace(text)
     result.place = place
     return result
 
 
 def place_of(value: object) -> str:
+    """Return where a value was written, or "" if it did not come from a file."""
     return getattr(value, "place", "")

@@ -9,6 +9,7 @@ from buildctl.engine import fetching
 from buildctl.inputs import conda
 from buildctl.planning.plan import plan
 from buildctl.planning.request import Request, Selection
+from buildctl.profiling import counting
 from buildctl.recipe.roles import CondaRole
 from buildctl.store.context import Context, opened
 
@@ -25,6 +26,8 @@ def fetch(
             jobs |= fetching.downloads_of(context, step, planned.supplies, everything=True)
             if CondaRole.EMULATOR in step.conda:
                 jobs[step.platform.arch] = partial(_fetch_libraries, context, step.platform.arch)
+                if step.recipe.profile:
+                    jobs["qemu's plug-in"] = partial(counting.plugin, context)
         fetching.run_all(jobs)
         return [planned.steps[step_id].title for step_id in planned.wanted]
 

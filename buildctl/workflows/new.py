@@ -11,7 +11,7 @@ import yaml
 from buildctl.core.documents import Record
 from buildctl.core.errors import UsageError
 from buildctl.core.files import expand_home
-from buildctl.recipe import catalog, outline
+from buildctl.recipe import catalog, cmake_project
 from buildctl.store.context import Context
 
 _EXTRAS = re.compile(
@@ -39,7 +39,7 @@ def new(folder: Path | str = ".", *, context: Context | None = None) -> Written:
         if os.path.lexists(existing := folder / f"recipe{suffix}"):
             raise UsageError(f"{existing} exists already", remedy="edit it, or move it away")
 
-    project, python = outline.read((folder / inner).resolve()), _python_project(folder)
+    project, python = cmake_project.read((folder / inner).resolve()), _python_project(folder)
     metadata = python.get("project", {})
     # A release unpacks to a folder such as lz4-1.9.4.
     stem, released, *_ = *re.split(r"-v?(?=\d+\.\d)", folder.resolve().name, maxsplit=1), ""
@@ -122,7 +122,7 @@ def _python_project(folder: Path) -> dict[str, Any]:
     )
 
 
-def _outputs(project: outline.Outline, folder: Path) -> dict[str, str]:
+def _outputs(project: cmake_project.CMakeProject, folder: Path) -> dict[str, str]:
     targets = [
         t
         for t in project.targets.values()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from buildctl.core.errors import UsageError
-from buildctl.recipe import outline
+from buildctl.recipe import cmake_project
 from buildctl.workflows.new import new
 from tests import support
 
@@ -142,8 +142,8 @@ WORDS = 'project( include( add_subdirectory( set( option( add_library( if endif 
 
 
 @given(st.lists(st.sampled_from([*WORDS.split(), "\n", "x" * 300]), min_size=8))
-def test_any_text_can_be_outlined(tmp_path_factory, words):
+def test_any_text_can_be_read(tmp_path_factory, words):
     folder = support.write(
         tmp_path_factory.mktemp("text"), {"CMakeLists.txt": " ".join(words).encode()}
     )
-    assert not outline.read(folder).installs
+    assert not cmake_project.read(folder).installs

@@ -1,1 +1,1 @@
-"""One module a command, named after it, with a function `command`."""
+"""Each command has a module of its name here, with a function `command`."""
