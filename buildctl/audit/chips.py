@@ -5,7 +5,7 @@ from typing import Literal
 
 from buildctl.core.documents import Record
 from buildctl.core.files import BUILT_IN
-from buildctl.recipe import checking
+from buildctl.recipe import decoding
 
 
 class Chips(Record, frozen=True):
@@ -28,8 +28,8 @@ class Chips(Record, frozen=True):
 @cache
 def load(vendor: str) -> Chips:
     """Read the file of one vendor."""
-    data = checking.read_versioned(BUILT_IN / "toolchains" / "chips" / f"{vendor}.yaml")
-    return checking.construct(checking.check(data, Chips, "the chips"), Chips)
+    data = decoding.read_versioned(BUILT_IN / "toolchains" / "chips" / f"{vendor}.yaml")
+    return decoding.decode(data, Chips, "the chips")
 
 
 def same(first: str, second: str) -> bool:

@@ -31,7 +31,7 @@ class Sdk(Struct, frozen=True):
     """The sha256 of each file that has content, by its path from the SDK's folder."""
 
 
-class Finding(Record, frozen=True, omit_defaults=False):
+class SdkStatus(Record, frozen=True, omit_defaults=False):
     name: str
     title: str
     path: str = ""
@@ -72,13 +72,13 @@ def is_unchanged(context: Context, found: Sdk) -> bool:
 
 def available(
     context: Context, given: Mapping[str, Path], wanted: Sequence[tuple[str, str]] = ()
-) -> list[Finding]:
+) -> list[SdkStatus]:
     """Every SDK that is described: where it is, or how to get it. Nothing is downloaded or hashed."""
     every = [(name, "") for name in sorted(sdk.described(context.project))]
     return [
-        Finding(need.name, need.description.title, str(need.found.path), need.found.version)
+        SdkStatus(need.name, need.description.title, str(need.found.path), need.found.version)
         if need.found
-        else Finding(need.name, need.description.title, advice=list(need.advice()))
+        else SdkStatus(need.name, need.description.title, advice=list(need.advice()))
         for need in _needs(context, [*every, *wanted], given, ())
     ]
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from buildctl.bundle.manifest import Manifest
 from buildctl.core import documents
 from buildctl.core.errors import BuildctlError, UsageError
-from buildctl.recipe import roles, rules
+from buildctl.recipe import constraints, roles
 from buildctl.recipe.roles import CondaRole, Role
 from buildctl.recipe.step import Step
 
@@ -116,7 +116,7 @@ def _check_recipe(step: Step) -> None:
     for name, source in sources.items():
         if step.local_source(name):
             sources[name] = replace(source, path=".")
-    rules.check(replace(step.recipe, sources=sources), place="")
+    constraints.check(replace(step.recipe, sources=sources), place="")
 
 
 def _required_roles(step: Step) -> list[Role]:

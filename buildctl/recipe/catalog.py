@@ -7,7 +7,7 @@ from typing import Any
 
 from buildctl.core.errors import UsageError, suggest
 from buildctl.core.files import BUILT_IN, expand_home
-from buildctl.recipe import checking
+from buildctl.recipe import decoding
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.text import place_of, with_place
 
@@ -102,7 +102,7 @@ def load_platform(name: str, project: Path) -> Platform:
     if name not in known and usual_spelling in known:
         name = usual_spelling
     data = _read_platform(name, known, children=())
-    return checking.decode(data, Platform, "the platform")
+    return decoding.decode(data, Platform, "the platform")
 
 
 def _read_platform(name: str, known: dict[str, Path], children: tuple[str, ...]) -> dict[str, Any]:
@@ -117,7 +117,7 @@ def _read_platform(name: str, known: dict[str, Path], children: tuple[str, ...])
             place=place_of(name),
             remedy="give it a name of its own",
         )
-    own = checking.read_versioned(known[name])
+    own = decoding.read_versioned(known[name])
     own.setdefault("name", with_place(name, ""))
     if own["name"] != name:
         raise UsageError(f"`name` must be `{name}`, like the file", place=place_of(own["name"]))

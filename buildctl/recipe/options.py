@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from buildctl.core import digests
 from buildctl.core.errors import UsageError, suggest
-from buildctl.recipe.checking import BOOLEANS
+from buildctl.recipe.decoding import BOOLEANS
 from buildctl.recipe.model import Option
 from buildctl.recipe.text import place_of
 

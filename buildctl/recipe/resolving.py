@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from buildctl.core.errors import UsageError
 from buildctl.core.units import version_key
-from buildctl.recipe import checking, conditions, lookups, options, rules
+from buildctl.recipe import conditions, constraints, decoding, lookups, options
 from buildctl.recipe.model import Option, Recipe
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.text import place_of, with_place
@@ -59,8 +59,8 @@ class ResolvedRecipe(msgspec.Struct, frozen=True):
 
 def load(file: Path) -> RecipeFile:
     """Read a recipe, and check its keys and types."""
-    data = checking.check(checking.read_versioned(file), Recipe, "the recipe")
-    return RecipeFile(file, data, checking.construct(data, Recipe))
+    data = decoding.check(decoding.read_versioned(file), Recipe, "the recipe")
+    return RecipeFile(file, data, decoding.construct(data, Recipe))
 
 
 def missing_options(written: RecipeFile, given: Mapping[str, str]) -> dict[str, Option]:
@@ -113,7 +113,7 @@ def resolve(
     values = machine | {"name": data["name"], "version": data["version"]}
     values |= {f"options.{name}": value for name, value in chosen.items()}
     recipe = _fill_recipe(data, values, platform)
-    rules.check(recipe, place_of(written.data["name"]))
+    constraints.check(recipe, place_of(written.data["name"]))
 
     toolchain = replace(
         platform.toolchain,
@@ -151,7 +151,7 @@ def _fill_recipe(data: dict[str, Any], values: dict[str, str], platform: Platfor
             filled[key] = lookups.fill(value, values, later=None)
         else:
             filled[key] = lookups.fill(value, values)
-    return checking.construct(filled, Recipe)
+    return decoding.construct(filled, Recipe)
 
 
 def _path_lookups(data: dict[str, Any], platform: Platform) -> set[str]:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from buildctl.core.documents import Record
 from buildctl.core.errors import UsageError, suggest
-from buildctl.recipe import catalog, checking
+from buildctl.recipe import catalog, decoding
 from buildctl.recipe.fields import Sha256, Variable, doc
 from buildctl.recipe.text import place_of
 
@@ -70,8 +70,8 @@ def load(name: str, project: Path) -> SdkDescription:
     if name not in known:
         remedy = f"{suggest(name, known)}\nor describe it in toolchains/sdks/{name}.yaml"
         raise UsageError(f"unknown SDK `{name}`", place=place_of(name), remedy=remedy)
-    data = checking.read_versioned(known[name])
-    description = checking.decode(data, SdkDescription, "the SDK's description")
+    data = decoding.read_versioned(known[name])
+    description = decoding.decode(data, SdkDescription, "the SDK's description")
     globs = list(description.files)
     if description.version:
         _check_pattern(description.version.pattern)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from buildctl.core.errors import UsageError, suggest
 from buildctl.recipe import catalog, options
-from buildctl.recipe.checking import BOOLEANS
+from buildctl.recipe.decoding import BOOLEANS
 from buildctl.remotes import versions
 from buildctl.remotes.index import IndexRecord
 from buildctl.remotes.remote import Remote

@@ -40,7 +40,7 @@ class Diagnosis(Record, frozen=True):
     sandbox: str
     """This says whether builds can be sandboxed and, if not, what to do."""
     programs: list[Program]
-    sdks: list[vendor_sdks.Finding]
+    sdks: list[vendor_sdks.SdkStatus]
 
 
 def doctor(*, sdks: Mapping[str, Path] | None = None, context: Context | None = None) -> Diagnosis:

@@ -10,7 +10,7 @@ import shutil
 import pytest
 
 from buildctl.core import files
-from buildctl.recipe import checking
+from buildctl.recipe import decoding
 from tests import support
 from tests.standins import builds, ndk, upstream
 
@@ -28,7 +28,7 @@ def checkout(tmp_path):
 
 
 def test_from_git_and_offline_after_fetch(cli, recipe, checkout, tmp_path):
-    source = checking.read_versioned(recipe)["sources"]["executorch"]
+    source = decoding.read_versioned(recipe)["sources"]["executorch"]
     submodules = [upstream.XNNPACK, "third-party/flatcc", "third-party/pocketfft"]
     (tmp_path / "origins").mkdir()
     commit = upstream.repository(checkout, submodules, tmp_path / "origins")

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from buildctl.audit import chips
-from buildctl.recipe import checking
+from buildctl.recipe import decoding
 from tests import support
 from tests.standins import builds, ndk, upstream, vendors
 
@@ -118,7 +118,7 @@ class TestQnn:
         assert "libQnnHtpV81" in cli("build", *arguments, "-o", "soc=SM8850", status=3).stderr
 
     def test_every_soc_gets_the_hexagon_version_that_the_audit_expects(self):
-        recipe = checking.read_versioned(support.ROOT / "recipes/executorch-qnn/recipe.yaml")
+        recipe = decoding.read_versioned(support.ROOT / "recipes/executorch-qnn/recipe.yaml")
         chosen = {}
         for block in recipe["when"]:
             socs = block["match"]["options.soc"]

@@ -13,7 +13,7 @@ from buildctl.core import files
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.engine.staging import copying
 from buildctl.engine.work_folder import Compiled
-from buildctl.recipe import lookups, rules
+from buildctl.recipe import constraints, lookups
 from buildctl.recipe.layout import PREFIX
 from buildctl.recipe.text import place_of
 
@@ -159,7 +159,7 @@ class _Gatherer:
                     remedy="rename it",
                 )
             if "/" not in name:
-                rules.check_destination(name, origin.place)
+                constraints.check_destination(name, origin.place)
             target = _link_target(name, origin.path)
             if target != name and (target in self.origins or target in folders):
                 (tree / name).symlink_to(os.path.relpath(target, Path(name).parent))
@@ -178,7 +178,7 @@ class _Gatherer:
             )
         tree.mkdir(exist_ok=True)
         for folder, place in places.items():
-            rules.check_destination(f"./{folder}/", place)
+            constraints.check_destination(f"./{folder}/", place)
             (tree / folder).mkdir(parents=True, exist_ok=True)
         return folders
 
