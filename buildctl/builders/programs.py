@@ -4,12 +4,14 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import ninja
 
-from buildctl.builders import mounts
+from buildctl.builders import mounts, records
 from buildctl.builders.workspace import Workspace
 from buildctl.inputs import pypi
 from buildctl.isolation import NO_ISOLATION
@@ -33,6 +35,8 @@ _HOST_COMPILERS = {
     "c++": "g++ -static-libstdc++",
     "g++": "g++ -static-libstdc++",
 }
+# Only with gcc's plug-in can these index objects that hold intermediate code.
+_ARCHIVER = re.compile(r"(.*-gnu-)(ar|nm|ranlib)")
 _COMPILER = re.compile(r"(.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
 
 
@@ -77,19 +81,52 @@ def _write_compiler_scripts(workspace: Workspace) -> None:
     CMAKE_C_COMPILER, which a launcher would not reach.
     """
     maps = [f"-ffile-prefix-map={real}={fixed}" for real, fixed in _prefix_maps(workspace)]
-    settings = f"programs={workspace.programs}\nprefix_maps=({shlex.join(maps)})\n"
-    _write_script(workspace, "buildctl-cc", settings + (SCRIPTS / "buildctl-cc").read_text())
-    _write_script(workspace, "buildctl-cache", (SCRIPTS / "buildctl-cache").read_text())
-    if CondaRole.TOOLCHAIN not in workspace.step.conda:
-        return
+    platform = workspace.step.platform
+    is_pinned = CondaRole.TOOLCHAIN in workspace.step.conda
+    folder = workspace.root / records.FOLDER
+    workspace.real(folder).mkdir()
+    cpu_flags = [flag for flag in platform.flags if flag.startswith("-m")]
+    for_compiling = {
+        "programs": workspace.programs,
+        "records": folder,
+        "prefix_maps": maps,
+        "cpu_flags": cpu_flags,
+        "is_x86": platform.arch == "x86_64",
+    }
+    _copy_script(workspace, "buildctl-cc", for_compiling)
+    _copy_script(
+        workspace, "buildctl-link", {"has_old_glibc": is_pinned, "strip": _strip(workspace)}
+    )
+    _copy_script(workspace, "buildctl-cache", {})
+    _copy_script(workspace, "check-probe", {"cpu_flags": cpu_flags})
+    shutil.copy(SCRIPTS / "probe-cpu.s", workspace.real(workspace.programs))
+    if is_pinned:
+        _write_stand_ins(workspace)
+
+
+def _write_stand_ins(workspace: Workspace) -> None:
     originals = workspace.prefix(CondaRole.TOOLCHAIN) / "bin"
+    names = {path.name for path in workspace.real(originals).glob("*")}
     workspace.real(workspace.compilers).mkdir()
-    for name in (path.name for path in workspace.real(originals).glob("*")):
+    for name in names:
+        stand_in = workspace.compilers / name
+        with_plug_in = _ARCHIVER.sub(r"\1gcc-\2", name)
         if _COMPILER.fullmatch(name):
             text = f'set -- {originals / name} "$@"\n. {workspace.programs}/buildctl-cc\n'
-            _write_script(workspace, workspace.compilers / name, text)
+            _write_script(workspace, stand_in, text)
+        elif with_plug_in != name and with_plug_in in names:
+            _write_script(workspace, stand_in, f'exec {originals / with_plug_in} "$@"\n')
         else:
-            workspace.real(workspace.compilers / name).symlink_to(originals / name)
+            workspace.real(stand_in).symlink_to(originals / name)
+
+
+def _strip(workspace: Workspace) -> Path | str:
+    """Return the pinned toolchain's `strip`, or nothing if there is none."""
+    if CondaRole.TOOLCHAIN not in workspace.step.conda:
+        return ""
+    name = f"{workspace.step.platform.arch}-conda-linux-gnu-strip"
+    program = workspace.prefix(CondaRole.TOOLCHAIN) / "bin" / name
+    return program if workspace.real(program).exists() else ""
 
 
 def _prefix_maps(workspace: Workspace) -> list[tuple[Path, Path]]:
@@ -137,10 +174,13 @@ def _write_emulator(workspace: Workspace) -> None:
         lines += [
             workspace.on_demand.shell_guard(CondaRole.EMULATOR),
             f'[ "$sysroot" ] || sysroot={prefix}/{platform.arch}-conda-linux-gnu/sysroot',
-            f'exec {qemu} -L "$sysroot" -E "LD_LIBRARY_PATH=$libraries" "$@"',
+            f'{qemu} -L "$sysroot" -E "LD_LIBRARY_PATH=$libraries" "$@"',
         ]
     else:
-        lines.append('LD_LIBRARY_PATH=$libraries exec "$@"')
+        lines.append(f'{workspace.programs}/check-probe "$1" || exit {128 + signal.SIGILL}')
+        lines.append('LD_LIBRARY_PATH=$libraries "$@"')
+    # A crash must become an exit status. CMake takes a probe for passed if its emulator dies.
+    lines.append("exit $?")
     _write_script(workspace, "emulate", "\n".join([*lines, ""]))
 
 
@@ -171,6 +211,17 @@ def _make_python(workspace: Workspace) -> None:
 
 def _system_program(name: str) -> str | None:
     return shutil.which(name, path=os.defpath) or shutil.which(name)
+
+
+def _copy_script(workspace: Workspace, name: str, variables: Mapping[str, object]) -> None:
+    """Write one of buildctl's scripts, with the variables that it expects set at its top."""
+    text = ""
+    for variable, value in variables.items():
+        if isinstance(value, list):
+            text += f"{variable}=({shlex.join(value)})\n"
+        else:
+            text += f"{variable}={shlex.quote(str(value or ''))}\n"
+    _write_script(workspace, name, text + (SCRIPTS / name).read_text())
 
 
 def _write_script(workspace: Workspace, name: Path | str, text: str) -> None:

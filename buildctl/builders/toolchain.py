@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from buildctl.builders import mounts
+from buildctl.builders import build_types, mounts, records
 from buildctl.builders.programs import SCRIPTS
 from buildctl.builders.workspace import Workspace
 from buildctl.recipe import roles
@@ -20,6 +20,8 @@ def write_for_project(workspace: Workspace, flags: Iterable[str], accepts: Itera
         "BUILDCTL_ACCEPTS": ";".join(accepts),
     }
     write(workspace, workspace.toolchain_file, variables)
+    for settings in workspace.step.cmake_stages.values():
+        build_types.check(workspace, settings)
 
 
 def write(workspace: Workspace, path: Path, variables: Mapping[str, str]) -> None:
@@ -35,6 +37,7 @@ def write(workspace: Workspace, path: Path, variables: Mapping[str, str]) -> Non
         "BUILDCTL_PROGRAMS": str(workspace.programs),
         "BUILDCTL_PINNED_COMPILERS": str(workspace.prefix(CondaRole.TOOLCHAIN) / "bin"),
         "BUILDCTL_COMPILERS": str(workspace.compilers),
+        "BUILDCTL_RECORDS": str(workspace.root / records.FOLDER),
         "BUILDCTL_CPU_FLAGS": shlex.join(platform.flags),
         "BUILDCTL_ROOTS": ";".join(map(str, [workspace.root, *sdks])),
     }
@@ -43,6 +46,7 @@ def write(workspace: Workspace, path: Path, variables: Mapping[str, str]) -> Non
         # CMake reads a toolchain file twice, and the platform's would undo what was added to it.
         "include_guard()",
         *_settings(defines),
+        'set(_buildctl_given_flags "${CMAKE_C_FLAGS}${CMAKE_CXX_FLAGS}")',
         f"include({_quoted(str(own_file))})",
         *_settings(ours | dict(variables)),
         (SCRIPTS / "rules.cmake").read_text(),

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from buildctl.bundle import archive, sbom
+from buildctl.bundle import archive, debug, sbom
 from buildctl.bundle.manifest import FORMAT, Component, File, Manifest
 from buildctl.core import digests, files
 from buildctl.engine.job import Job
@@ -53,7 +53,7 @@ def take_snapshot(context: Context, job: Job, scratch: Path) -> Snapshot:
 def pack(
     job: Job, snapshot: Snapshot, staged: Staged, warnings: list[str], world: World, path: Path
 ) -> Outcome:
-    """Write the bundle at `path`."""
+    """Write the bundle at `path`, and its debug file beside it."""
     step = job.step
     components = _with_those_of_needs(job, staged.components)
     snapshot.carried.rename(staged.tree / CARRIED)
@@ -61,6 +61,10 @@ def pack(
     payload = {name: file for name, file in described.items() if is_payload(name)}
     bill = sbom.document(step, components, payload)
     files.write(staged.tree / SBOM, bill)
+    debug_digest = ""
+    if staged.debug.is_dir():
+        debug.pack(staged.debug, debug.path_of(path))
+        debug_digest = digests.of_file(debug.path_of(path))
     manifest = Manifest(
         format=FORMAT,
         name=step.recipe.name,
@@ -70,13 +74,16 @@ def pack(
         dependencies={each: job.steps[each] for each in job.steps if each != job.step_id},
         components=components,
         restricted=staged.restricted,
+        debug=debug_digest,
         files=described | {SBOM: File(digests.of_bytes(bill), len(bill))},
     )
     archive.pack(staged.tree, manifest, path)
     return Outcome(
         sha256=digests.of_file(path),
         payload=manifest.payload_digest,
+        debug=debug_digest,
         warnings=warnings,
+        compiler_warnings=staged.compiler_warnings,
         isolation=_weakest_isolation(job, world),
         started=snapshot.started,
         finished=time.time(),

@@ -1,4 +1,4 @@
-"""Finished bundles in the store, by key: the digest of a step and of the code that builds it."""
+"""This module keeps finished bundles in the store, under a digest of their step and of buildctl."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,13 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from buildctl.bundle.manifest import Component
+from buildctl.bundle import debug
 from buildctl.core import digests, documents, files
 from buildctl.core.documents import Record
 from buildctl.isolation import NO_ISOLATION
 from buildctl.store.context import Context
 
 ARCHIVE = "bundle.tar.zst"
+DEBUG = ARCHIVE + debug.SUFFIX
 _RECORD = "result.json"
 _LAYERS_THAT_MAKE_BYTES = (
     "audit",
@@ -30,12 +31,15 @@ _LAYERS_THAT_MAKE_BYTES = (
 
 
 class Outcome(Record, frozen=True, kw_only=True):
+    """This is what is known of a bundle without opening it."""
+
     sha256: str
     payload: str
-    """The digest of what the build made, which is all that a dependant sees."""
-    components: list[Component] = []
-    """The step's own, without those of what it needs."""
+    """This is the digest of what the build made, which is all that a dependant sees."""
+    debug: str = ""
+    """This is the sha256 of the debug file, if there is one."""
     warnings: list[str] = []
+    compiler_warnings: list[str] = []
     isolation: str
     started: float
     finished: float
@@ -47,19 +51,27 @@ class Outcome(Record, frozen=True, kw_only=True):
 
 
 class Result(Struct, frozen=True):
+    """This is a bundle in the store."""
+
     archive: Path
     outcome: Outcome
     compiled: bool = False
-    """Whether this call had to build it."""
+    """This is set if this call had to compile for it."""
+
+    @property
+    def debug(self) -> Path | None:
+        """Return the debug file beside the archive, if the bundle has one."""
+        return debug.path_of(self.archive) if self.outcome.debug else None
 
 
 def key(step_id: str) -> str:
+    """Return the name of a step's result, in the store and in shared caches."""
     return digests.of_data([step_id, fingerprint()])
 
 
 @cache
 def fingerprint() -> str:
-    """A buildctl that might make other bytes must have other keys, even if its version number is the same."""
+    """Return a digest of the code, which may make other bytes under the same version number."""
     code = hashlib.sha256()
     for layer in _LAYERS_THAT_MAKE_BYTES:
         for name in files.names(files.PACKAGE / layer):
@@ -69,11 +81,15 @@ def fingerprint() -> str:
 
 
 def find(context: Context, step_id: str) -> Result | None:
+    """Return a step's result if the store has it whole."""
     return _read(context.store.use("results", key(step_id)))
 
 
 def ensure(context: Context, step_id: str, make: Callable[[Path], Outcome]) -> Result:
-    """The result, which `make` writes at the path given unless another process has just done so."""
+    """Return a step's result, which `make` writes unless another process has just done so.
+
+    `make` is given the archive's path, and puts any debug file beside it.
+    """
     made = []
 
     def create(entry: Path) -> None:
@@ -90,13 +106,14 @@ def ensure(context: Context, step_id: str, make: Callable[[Path], Outcome]) -> R
 def _read(entry: Path) -> Result | None:
     try:
         outcome = _outcome(entry)
-        return (
-            Result(entry / ARCHIVE, outcome)
-            if digests.of_file(entry / ARCHIVE) == outcome.sha256
-            else None
-        )
+        result = Result(entry / ARCHIVE, outcome)
+        if digests.of_file(result.archive) != outcome.sha256:
+            return None
+        if result.debug and digests.of_file(result.debug) != outcome.debug:
+            return None
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         return None
+    return result
 
 
 def _outcome(entry: Path) -> Outcome:

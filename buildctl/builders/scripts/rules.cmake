@@ -1,4 +1,4 @@
-# What buildctl adds to any platform's toolchain file. BUILDCTL_* are set by the generated file that includes this one.
+# buildctl adds these rules to any platform's toolchain file. toolchain.py sets BUILDCTL_* above.
 foreach(_kind IN ITEMS LIBRARY INCLUDE PACKAGE)
   if(NOT DEFINED CMAKE_FIND_ROOT_PATH_MODE_${_kind})
     set(CMAKE_FIND_ROOT_PATH_MODE_${_kind} ONLY)
@@ -25,9 +25,20 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   endif()
 endif()
 
+# Staging holds each object's flags against those with which the platform chooses its CPU.
+if(DEFINED BUILDCTL_PREFIXES AND NOT EXISTS "${BUILDCTL_RECORDS}/platform-flags")
+  get_directory_property(_flags COMPILE_OPTIONS)
+  if(NOT "${CMAKE_C_FLAGS}${CMAKE_CXX_FLAGS}" STREQUAL _buildctl_given_flags)
+    list(PREPEND _flags "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS}")
+  endif()
+  list(PREPEND _flags "${BUILDCTL_CPU_FLAGS} ${CMAKE_C_FLAGS_INIT} ${CMAKE_CXX_FLAGS_INIT}")
+  file(WRITE "${BUILDCTL_RECORDS}/platform-flags" "${_flags}")
+  unset(_flags)
+endif()
+
 foreach(_language IN ITEMS C CXX ASM)
   string(PREPEND CMAKE_${_language}_FLAGS_INIT "${BUILDCTL_CPU_FLAGS} ")
-  # Every run of the compiler goes through buildctl-cc: a pinned one has a stand-in, and any other gets a launcher.
+  # Every compiler runs through buildctl-cc. A pinned one has a stand-in, and any other a launcher.
   get_filename_component(_folder "${CMAKE_${_language}_COMPILER}" DIRECTORY)
   if(_folder STREQUAL BUILDCTL_PINNED_COMPILERS)
     cmake_path(GET CMAKE_${_language}_COMPILER FILENAME _name)
@@ -72,11 +83,13 @@ function(_buildctl_check_flags)
       COMPILE_DEFINITIONS "${flag}" OUTPUT_VARIABLE output NO_CACHE)
     if(NOT accepted)
       string(REGEX MATCH "[^\n]*[Ee]rror[^\n]*" reason "${output}")
-      message(FATAL_ERROR "The recipe needs a compiler and an assembler that accept ${flag}, and the platform's "
-        "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} does not: ${reason}")
+      message(FATAL_ERROR "The recipe needs a compiler and an assembler that accept ${flag}, "
+        "and the platform's ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} does not: "
+        "${reason}")
     endif()
   endforeach()
 endfunction()
 
-cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _buildctl_drop_build_rpaths "${CMAKE_SOURCE_DIR}")
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+  CALL _buildctl_drop_build_rpaths "${CMAKE_SOURCE_DIR}")
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _buildctl_check_flags)

@@ -1,18 +1,24 @@
 """This module stages a finished build: its files, the libraries that they need, and licences."""
 
-import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from buildctl.audit.tree import FileTree
 from buildctl.builders import file_api
+from buildctl.builders.records import Link, Records
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle.manifest import Component
 from buildctl.engine.job import Job
-from buildctl.engine.staging import gathering, linking, notices, restrictions
+from buildctl.engine.staging import cpu, gathering, linking, notices, restrictions, splitting
 from buildctl.engine.staging.gathering import Origin
+from buildctl.engine.staging.libraries import LibraryFinder
 from buildctl.engine.work_folder import Compiled
 from buildctl.recipe.roles import CondaRole
+
+_COMPILER_WARNING = re.compile(r"^\S.*:\d+: warning: .*", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,9 @@ class Staged:
     origins: dict[str, Origin]
     components: list[Component]
     restricted: list[str]
+    debug: Path
+    """This folder holds the debug information, if there is any."""
+    compiler_warnings: list[str]
 
 
 def stage(
@@ -34,23 +43,29 @@ def stage(
 ) -> Staged:
     """Fill a new folder. The work folder is only read, so it can be staged again."""
     origins = gathering.gather(workspace, compiled, bundled_files, tree)
-    runtime = [workspace.real(folder) for folder in workspace.runtime_folders]
-    search = _library_folders(workspace, "install", "build", "needs")
-    search += map(workspace.real, compiled.conan.libraries)
-    search += [*_library_folders(workspace, "src"), *runtime]
-    brought = linking.complete(
-        tree,
-        job.step.platform,
-        search,
-        patchelf=workspace.real(workspace.prefix(CondaRole.TOOLS)) / "bin/patchelf",
-        strip=toolchain_program(workspace, "CMAKE_STRIP"),
-        unstripped=runtime,
-    )
-    from_runtime = [name for name, path in brought.items() if path.parent in runtime]
-    origins |= {name: Origin(path) for name, path in brought.items()}
+    paths = {name: origin.path for name, origin in origins.items()}
+    records = Records(workspace)
+    finder = LibraryFinder(workspace, records, compiled.conan)
+    strip = toolchain_program(workspace, "CMAKE_STRIP")
+    libraries = linking.Libraries(tree, job.step.platform, finder, paths)
+    libraries.bring(strip)
+    origins |= {name: Origin(path) for name, path in libraries.brought.items()}
+
+    staged_files = FileTree(tree)
+    links = _links(records, staged_files, origins)
+    cpu.check(workspace, records, staged_files, links)
+    # strip damages a file whose sections patchelf has moved, so it goes first.
+    debug = tree.with_name("debug")
+    if strip:
+        splitting.split(staged_files, links, strip, debug)
+    splitting.inherit(staged_files, [*job.needs.values(), *job.tools.values()], debug)
+    libraries.connect(workspace.real(workspace.prefix(CondaRole.TOOLS)) / "bin/patchelf")
+
+    brought = libraries.brought
+    from_runtime = [name for name in brought if finder.is_from_runtime(brought[name])]
     components = notices.gather(workspace, compiled.conan, from_runtime, tree)
     restricted = restrictions.restricted_files(workspace, job, tree, origins, from_runtime)
-    return Staged(tree, origins, components, restricted)
+    return Staged(tree, origins, components, restricted, debug, _compiler_warnings(workspace))
 
 
 def cmake_answers(workspace: Workspace) -> file_api.Answers:
@@ -75,10 +90,19 @@ def toolchain_program(workspace: Workspace, variable: str) -> Path | None:
     return under_its_name if under_its_name.exists() else program
 
 
-def _library_folders(workspace: Workspace, *tops: str) -> list[Path]:
-    folders = []
-    for top in tops:
-        for folder, _, names in sorted(os.walk(workspace.world.folder / top)):
-            if any(".so" in name for name in names):
-                folders.append(Path(folder))
-    return folders
+def _links(records: Records, tree: FileTree, origins: Mapping[str, Origin]) -> dict[str, Link]:
+    """Return the link that made each staged file, but for the prebuilt ones."""
+    links = {}
+    for name, file in tree.elves.items():
+        link = records.link_of(file.path, origins[name].path)
+        if link:
+            links[name] = link
+    return links
+
+
+def _compiler_warnings(workspace: Workspace) -> list[str]:
+    """Return each warning in the log once. The object cache repeats those of what it reuses."""
+    if not workspace.log.is_file():
+        return []
+    log = _COLOUR.sub("", workspace.log.read_text(errors="replace"))
+    return sorted(set(_COMPILER_WARNING.findall(log)))
