@@ -1,1 +1,1 @@
-"""Pinning and fetching what a build reads: sources, conda packages and SDKs."""
+"""This package pins and fetches what a build reads: sources, conda packages and SDKs."""

@@ -1,30 +1,36 @@
-"""Compilers, qemu and other programs from conda-forge: pinned by hash, installed into the store on first need."""
+"""Compilers, qemu and other programs come from conda-forge.
+
+They are pinned by hash, and installed into the store when they are first needed.
+"""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from buildctl.core import digests, files
+from buildctl.core.host import HOST as HOST
 from buildctl.inputs.lock import Lock
 from buildctl.recipe.step import CondaPackage
 from buildctl.store.context import Context
 
-HOST = os.uname().machine
 TOOLS = ("bubblewrap", "make 4.4.*", "patchelf", "pkgconf")
-"""What every build may use, and buildctl itself does."""
+"""Every build may use these, and buildctl itself does."""
 DEVICE_LIBRARIES = ("libgcc", "libstdcxx")
-"""What a device has and the sysroot lacks; an emulated one needs them for its own architecture."""
+"""A device has these and the sysroot does not, so an emulated device needs them."""
 _SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 _SEAL = ".buildctl-seal"
 
 
 def emulator_specs(arch: str) -> tuple[str, ...]:
-    """qemu, and the oldest C library that the built-in platform promises. qemu 7 computes wrong results."""
+    """Return the specs of qemu, and of the oldest C library that the built-in platform promises.
+
+    The version of qemu is fixed because qemu 7 computes wrong results.
+    """
     return (f"qemu-execve-{arch} 10.*", f"sysroot_{_SUBDIRS[arch]} 2.28.*")
 
 
 def pin(lock: Lock, specs: Sequence[str], arch: str = HOST) -> list[CondaPackage]:
-    """The packages that meet the specs on machines of an architecture."""
+    """Return the packages that meet the specs on machines of an architecture."""
 
     def solve() -> list[CondaPackage]:
         from buildctl.inputs import conda_channel
@@ -35,7 +41,7 @@ def pin(lock: Lock, specs: Sequence[str], arch: str = HOST) -> list[CondaPackage
 
 
 def environment(context: Context, specs: Sequence[str], title: str, arch: str = HOST) -> Path:
-    """Pin and install in one go."""
+    """Pin and install packages, and return their folder."""
     lock = Lock(context)
     packages = pin(lock, specs, arch)
     lock.save()
@@ -43,13 +49,14 @@ def environment(context: Context, specs: Sequence[str], title: str, arch: str = 
 
 
 def location(context: Context, packages: Sequence[CondaPackage]) -> Path:
+    """Return the folder that the packages have in the store, whether or not they are installed."""
+    digest = digests.of_data([package.sha256 for package in packages])
     # gcc finds its headers by its real path, which is the one that prefix maps must name.
-    return context.store.use(
-        "conda", digests.of_data([package.sha256 for package in packages])[:16]
-    ).resolve()
+    return context.store.use("conda", digest[:16]).resolve()
 
 
 def is_installed(context: Context, packages: Sequence[CondaPackage]) -> bool:
+    """Tell whether the packages are in the store."""
     return (location(context, packages) / _SEAL).exists()
 
 
@@ -60,8 +67,9 @@ def is_intact(context: Context, packages: Sequence[CondaPackage]) -> bool:
 
 
 def install(context: Context, packages: Sequence[CondaPackage], title: str) -> Path:
-    """The folder with the packages in it. One that was changed since it was installed is installed again."""
-    # Packages write their folder's path into their files, so this one is made in place, and sealed when whole.
+    """Return the folder with the packages. They are installed if they are missing or changed."""
+    # Packages write their folder's path into their files, so they are installed in place.
+    # The seal is written last, and marks the folder as whole.
     prefix = location(context, packages)
     with context.store.exclusive("conda", prefix.name):
         seal = prefix / _SEAL
@@ -74,7 +82,7 @@ def install(context: Context, packages: Sequence[CondaPackage], title: str) -> P
         for path in (seal, *prefix.glob("*")):
             files.remove(path)
         conda_channel.install(context, packages, prefix, title)
-        # conda's gcc is told here to give every program an absolute RPATH into the build machine's own libraries.
+        # This file makes conda's gcc give every program an absolute RPATH into this folder.
         for specs in prefix.glob("lib/gcc/*/*/specs"):
             specs.unlink()
         files.write(seal, _signature(prefix).encode())
@@ -82,13 +90,14 @@ def install(context: Context, packages: Sequence[CondaPackage], title: str) -> P
 
 
 def _signature(prefix: Path) -> str:
-    """Sizes and whole seconds only, so that a store still serves after it was copied to another machine."""
+    """Hash only sizes and whole seconds, which survive a copy of the store to another machine."""
     entries = []
     folders = [str(prefix)]
     while folders:
         for entry in os.scandir(folders.pop()):
             if entry.is_dir(follow_symlinks=False):
-                folders += [] if entry.name == "__pycache__" else [entry.path]
+                if entry.name != "__pycache__":
+                    folders.append(entry.path)
             elif entry.is_file(follow_symlinks=False) and entry.name != _SEAL:
                 status = entry.stat()
                 entries.append(f"{entry.name} {status.st_size} {int(status.st_mtime)}")

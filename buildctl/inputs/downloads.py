@@ -1,4 +1,7 @@
-"""Files known by their sha256: fetched once from the first address that has them, and checked at every use."""
+"""A download is known by its sha256.
+
+It is fetched once from the first address that has it, and checked at every use.
+"""
 
 import os
 import shutil
@@ -12,41 +15,36 @@ from buildctl.core.events import Task
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
+Transfer = Callable[[str, Path, Task], str]
+"""Such a function copies what is at an address into a file, and returns its sha256."""
+
 
 def fetch(context: Context, urls: Sequence[str], sha256: str) -> Path:
-    return fetch_found(context, file_name(urls[0]), sha256, lambda: urls, transfer)
+    """Return the file in the store, which is downloaded if it is not there."""
+    return fetch_lazily(context, file_name(urls[0]), sha256, lambda: urls, transfer)
 
 
-def fetch_found(
-    context: Context,
-    name: str,
-    sha256: str,
-    find: Callable[[], Sequence[str]],
-    get: Callable[[str, Path, Task], str],
+def fetch_lazily(
+    context: Context, name: str, sha256: str, find_urls: Callable[[], Sequence[str]], get: Transfer
 ) -> Path:
-    """Like `fetch`, for a file whose addresses cost something to find."""
+    """Do as `fetch` does, but find the addresses only if the store lacks the file."""
 
-    def make(path: Path) -> None:
+    def download(path: Path) -> None:
         context.require_network(name)
         failures: list[BuildctlError] = []
         with context.reporter.task(f"download {name}", in_bytes=True) as task:
-            for url in find():
+            for url in find_urls():
                 try:
-                    if (found := get(url, path, task)) == sha256.lower():
-                        return
-                    raise BuildctlError(
-                        f"{url} does not have the expected sha256",
-                        place=place_of(sha256),
-                        detail=f"expected {sha256}\nfound    {found}",
-                        remedy="if you trust the file that is there now, pin its sha256",
-                    )
+                    _require_digest(url, get(url, path, task), sha256)
+                    return
                 except BuildctlError as failure:
                     failures.append(failure)
-        raise _worst(failures)
+            raise _worst(failures)
 
-    return context.store.ensure(
-        "downloads", sha256.lower(), make, lambda path: digests.of_file(path) == path.name
-    )
+    def is_intact(path: Path) -> bool:
+        return digests.of_file(path) == path.name
+
+    return context.store.ensure("downloads", sha256.lower(), download, is_intact)
 
 
 def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> str:
@@ -55,7 +53,8 @@ def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> 
     if parts.scheme == "mirror":
         return transfer(f"{_mirror(parts.netloc).rstrip('/')}{parts.path}", path, task)
     if parts.scheme == "file":
-        if not (origin := Path(unquote(parts.path))).is_file():
+        origin = Path(unquote(parts.path))
+        if not origin.is_file():
             raise BuildctlError(
                 f"there is no file at {url}", place=place_of(url), remedy="check the address"
             )
@@ -72,27 +71,36 @@ def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> 
 
 
 def file_name(url: str) -> str:
+    """Return the name of the file that an address leads to."""
     return Path(unquote(urlsplit(url).path)).name.strip(".") or "download"
 
 
+def _require_digest(url: str, found: str, expected: str) -> None:
+    if found != expected.lower():
+        raise BuildctlError(
+            f"{url} does not have the expected sha256",
+            place=place_of(expected),
+            detail=f"expected {expected}\nfound    {found}",
+            remedy="if you trust the file that is there now, pin its sha256",
+        )
+
+
 def _mirror(name: str) -> str:
+    """Return the address that `mirror://NAME` stands for."""
     variable = f"BUILDCTL_MIRROR_{name.upper().replace('-', '_')}"
-    if address := os.environ.get(variable):
-        return address
+    if os.environ.get(variable):
+        return os.environ[variable]
     if name == "debian" and shutil.which("apt-get"):
-        known = process.run(
-            ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-        ).stdout.split()
-        if address := next(
-            (uri for uri in known if uri.startswith("http") and uri.endswith("/debian/")), ""
-        ):
-            return address
+        command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+        for address in process.run(command).stdout.split():
+            if address.startswith("http") and address.endswith("/debian/"):
+                return address
     raise MissingError(f"no {name} mirror is known", remedy=f"set {variable} to its address")
 
 
 def _worst(failures: list[BuildctlError]) -> BuildctlError:
-    """A wrong file matters more than an unreachable mirror."""
+    """Return one error that mentions all. A wrong file matters more than an unreachable mirror."""
     worst = min(failures, key=lambda failure: failure.status)
     others = [f"also: {failure.brief}" for failure in failures if failure is not worst]
-    worst.detail = "\n".join(filter(None, [worst.detail, *others]))
+    worst.detail = "\n".join([*worst.detail.splitlines(), *others])
     return worst

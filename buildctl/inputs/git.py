@@ -1,4 +1,7 @@
-"""Sources from git: one commit and its submodules, fetched without history, and kept without .git."""
+"""A source from git is one commit with its submodules.
+
+It is fetched without history, and kept without .git.
+"""
 
 import os
 from collections.abc import Sequence
@@ -24,7 +27,8 @@ _SETTINGS = {
     "http.lowSpeedTime": "60",
 }
 _ATTEMPTS = 3
-_PASSING = (
+# These are parts of git's messages. Some lack their first letter, whose case varies.
+_TRANSIENT = (
     "early EOF",
     "RPC failed",
     "timed out",
@@ -34,7 +38,7 @@ _PASSING = (
     "error: 50",
 )
 _UNREACHABLE = (
-    *_PASSING,
+    *_TRANSIENT,
     "resolve host",
     "onnect to",
     "uthentication",
@@ -42,31 +46,30 @@ _UNREACHABLE = (
     "Permission denied",
 )
 _FULL_LENGTHS = (40, 64)
+_REDIRECTIONS = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+)
 
 
 def pin(lock: Lock, url: str, source: Source) -> str:
-    """The full commit, for a tag or for the start of a commit. `url` is the source's, made absolute."""
-    tag, commit = source.tag, source.commit
-    if len(commit) in _FULL_LENGTHS:
-        return commit.lower()
+    """Return the full commit for a tag, or for the start of a commit.
+
+    `url` is the source's address, made absolute.
+    """
+    if len(source.commit) in _FULL_LENGTHS:
+        return source.commit.lower()
 
     def resolve() -> str:
         with lock.context.store.scratch() as folder:
-            if commit:
-                _start(url, folder)
-                _git(url, folder, "fetch", "--tags", "origin")
-                return _git(url, folder, "rev-parse", "--verify", f"{commit}^{{commit}}").strip()
-            names = [f"refs/tags/{tag}^{{}}", f"refs/tags/{tag}", f"refs/heads/{tag}"]
-            lines = _git(url, folder, "ls-remote", "--", url, *names).splitlines()
-        found = {name: value for value, name in map(str.split, lines)}
-        for name in names:
-            if name in found:
-                return found[name]
-        raise UsageError(
-            f"{url} has no tag or branch `{tag}`", place=place_of(tag), remedy="check its name"
-        )
+            if source.commit:
+                return _complete_commit(url, folder, source.commit)
+            return _commit_of_tag(url, folder, source.tag)
 
-    return lock.pin("git", f"{redact(source.git)} {commit or tag}", resolve)
+    return lock.pin("git", f"{redact(source.git)} {source.commit or source.tag}", resolve)
 
 
 def is_local(address: str) -> bool:
@@ -75,11 +78,13 @@ def is_local(address: str) -> bool:
 
 
 def checkout(context: Context, url: str, commit: str, submodules: Sequence[str] | None) -> Tree:
+    """Return the commit's files in the store. With `submodules` None, all of those are fetched."""
+
     def make(folder: Path) -> None:
         context.require_network(f"commit {commit[:12]} of {url}")
         folder.mkdir(parents=True)
         with context.reporter.task(f"fetch {url}"):
-            _start(url, folder)
+            _init(url, folder)
             try:
                 _git(url, folder, "fetch", "--depth=1", "origin", commit)
             except UsageError:
@@ -96,15 +101,8 @@ def checkout(context: Context, url: str, commit: str, submodules: Sequence[str] 
 
 
 def environment(folder: Path) -> dict[str, str]:
-    """The user's, but for what would lead git to a repository other than the folder's own."""
-    foreign = (
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_COMMON_DIR",
-    )
-    inherited = {name: value for name, value in os.environ.items() if name not in foreign}
+    """Return the user's environment, without what would lead git to another repository."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
     return inherited | {
         "GIT_CEILING_DIRECTORIES": str(folder.parent),
         "GIT_TERMINAL_PROMPT": "0",
@@ -112,26 +110,58 @@ def environment(folder: Path) -> dict[str, str]:
     }
 
 
-def _start(url: str, folder: Path) -> None:
+def _complete_commit(url: str, folder: Path, start: str) -> str:
+    _init(url, folder)
+    _git(url, folder, "fetch", "--tags", "origin")
+    return _git(url, folder, "rev-parse", "--verify", f"{start}^{{commit}}").strip()
+
+
+def _commit_of_tag(url: str, folder: Path, tag: str) -> str:
+    # The first of these is the commit behind an annotated tag.
+    references = [f"refs/tags/{tag}^{{}}", f"refs/tags/{tag}", f"refs/heads/{tag}"]
+    commits = {}
+    for line in _git(url, folder, "ls-remote", "--", url, *references).splitlines():
+        commit, reference = line.split()
+        commits[reference] = commit
+    for reference in references:
+        if reference in commits:
+            return commits[reference]
+    raise UsageError(
+        f"{url} has no tag or branch `{tag}`", place=place_of(tag), remedy="check its name"
+    )
+
+
+def _init(url: str, folder: Path) -> None:
     _git(url, folder, "init", "--template=")
     _git(url, folder, "remote", "add", "--", "origin", url)
 
 
 def _git(url: str, folder: Path, *words: str) -> str:
-    # A repository on this machine may have submodules here too; one from elsewhere may not reach our files.
-    local = {"protocol.file.allow": "always"} if url.startswith(("/", "file://")) else {}
-    settings = [
-        word for name, value in (_SETTINGS | local).items() for word in ("-c", f"{name}={value}")
-    ]
+    """Run git for a source, again if the network may recover, and return what it prints."""
+    command = ["git"]
+    for name, value in _SETTINGS.items():
+        command += ["-c", f"{name}={value}"]
+    # Only a repository on this machine may have submodules that lie on this machine.
+    if url.startswith(("/", "file://")):
+        command += ["-c", "protocol.file.allow=always"]
+    variables = environment(folder) | _authorities(folder)
     for _ in range(_ATTEMPTS):
-        finished = process.run(
-            ["git", *settings, *words], env=environment(folder), cwd=folder, check=False
-        )
+        finished = process.run([*command, *words], env=variables, cwd=folder, check=False)
         if not finished.status:
             return finished.stdout
-        if not any(sign in finished.stderr for sign in _PASSING):
+        if not any(sign in finished.stderr for sign in _TRANSIENT):
             break
     raise _explain(url, words[0], finished.stderr.strip()[-2000:])
+
+
+def _authorities(folder: Path) -> dict[str, str]:
+    """Make git trust what buildctl does, unless that would override the user's git settings."""
+    from buildctl.core import certificates
+
+    command = ["git", "config", "--get-regexp", r"^http\.(.*\.)?sslcainfo$"]
+    if process.run(command, env=environment(folder), cwd=folder, check=False).stdout:
+        return {}
+    return certificates.environment()
 
 
 def _explain(url: str, verb: str, said: str) -> BuildctlError:

@@ -1,8 +1,11 @@
-"""buildctl.lock: the answer to each open request of a project's recipes, kept so that it is asked only once."""
+"""buildctl.lock keeps the answer to each open request of a project's recipes.
+
+A request is something like a git tag or a range of versions. It is looked up only once.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast, get_args
 
 from buildctl.core import digests, documents, files
 from buildctl.core.documents import Record
@@ -19,6 +22,8 @@ BUILT_IN = files.BUILT_IN / "toolchains" / NAME
 
 
 class Pins(Record, frozen=True):
+    """This is the content of a lock file. Each section leads from requests to their answers."""
+
     format: int
     git: dict[str, str] = {}
     pypi: dict[str, PypiFile] = {}
@@ -27,19 +32,23 @@ class Pins(Record, frozen=True):
 
 
 class Lock:
-    """A project's pins over the built-in ones. With `update`, the project's own are asked for anew."""
+    """This lays a project's pins over the built-in ones. `update` sets the project's aside."""
 
     def __init__(self, context: Context, path: Path | None = None, *, update: bool = False) -> None:
         self.context = context
         self.path = path or context.project / NAME
         self._fresh = Pins(FORMAT)
-        self._layers = [self._fresh, *([] if update else [_read(self.path)])]
+        self._layers = [self._fresh]
+        if not update:
+            self._layers.append(_read(self.path))
         if self.path != BUILT_IN:
             self._layers.append(_read(BUILT_IN))
 
     def pin(self, section: Section, request: str, resolve: Callable[[], T]) -> T:
+        """Return the answer to a request. Only if no lock has one is `resolve` called for it."""
         for pins in self._layers:
-            if request in (answers := getattr(pins, section)):
+            answers = getattr(pins, section)
+            if request in answers:
                 return cast(T, answers[request])
         if self.context.offline:
             raise MissingError(
@@ -47,7 +56,8 @@ class Lock:
                 remedy="run `buildctl fetch` with the same arguments where there is a network",
             )
         with self.context.reporter.task(f"pin {request}"):
-            answer = getattr(self._fresh, section)[request] = resolve()
+            answer = resolve()
+        getattr(self._fresh, section)[request] = answer
         return answer
 
     def save(self, *, always: bool = False) -> None:
@@ -56,17 +66,24 @@ class Lock:
             return
         with self.context.store.exclusive("tmp", digests.of_data(self.path)):
             pins = _read(self.path)
-            for section in ("git", "pypi", "conda", "conan"):
+            for section in get_args(Section):
                 getattr(pins, section).update(getattr(self._fresh, section))
             files.write(self.path, documents.pretty(pins))
 
 
 def find(recipe: Path, project: Path) -> Path:
-    """The lock for a recipe: the nearest one at or above it, else the project's if the recipe lies within."""
+    """Return the lock for a recipe, which is the nearest one at or above it.
+
+    If there is none yet, it belongs to the project, or beside a recipe from outside the project.
+    """
     if recipe.is_relative_to(files.BUILT_IN / "recipes"):
         return project / NAME
-    existing = (path for folder in recipe.parents if (path := folder / NAME).is_file())
-    return next(existing, (project if recipe.is_relative_to(project) else recipe.parent) / NAME)
+    for folder in recipe.parents:
+        if (folder / NAME).is_file():
+            return folder / NAME
+    if recipe.is_relative_to(project):
+        return project / NAME
+    return recipe.parent / NAME
 
 
 def _read(path: Path) -> Pins:

@@ -32,10 +32,9 @@ def pin(
     build = f"*_cp{wheel.python.replace('.', '')}"
     if wheel.python in ("3.11", "3.12"):
         build = "*_cpython"
+    spec = with_place(f"python {wheel.python}.* {build}", place)
     versions = {}
-    for package in conda.pin(
-        lock, [with_place(f"python {wheel.python}.* {build}", place)], platform.arch
-    ):
+    for package in conda.pin(lock, [spec], platform.arch):
         match = _PYTHON_PACKAGE.match(package.file)
         if match:
             versions[package] = match[1]
