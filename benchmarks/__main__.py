@@ -7,16 +7,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, growth, interfaces
+from benchmarks import builds, first_builds, growth, interfaces, rebuilds
 from benchmarks.measuring import Bench
 
 CASES = {
     "xnnpack": builds.xnnpack,
     "tvm": builds.tvm,
-    "projects": builds.projects,
+    "projects": builds.small_projects,
     "nothing": builds.nothing_to_do,
-    "cache": builds.shared_cache,
+    "xnnpack-day": rebuilds.xnnpack,
+    "tvm-day": rebuilds.tvm,
+    "libjpeg-day": rebuilds.libjpeg,
+    "leveldb-day": rebuilds.leveldb,
     "executorch": builds.first_executorch,
+    "first-tvm": first_builds.first_tvm,
     "variants": builds.variants,
     "planning": growth.planning,
     "hashing": growth.hashing,
@@ -34,7 +38,8 @@ def main():
         "--jobs", type=int, default=len(os.sched_getaffinity(0)), help="for both sides"
     )
     arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - set(CASES):
+    unknown = set(arguments.cases) - set(CASES)
+    if unknown:
         parser.error(f"there is no case {min(unknown)}; there are {', '.join(CASES)}")
     tables = {}
     for name in arguments.cases or CASES:

@@ -1,4 +1,4 @@
-"""The Python API beside the command line. Its memory is that of the calling program, and is not measured."""
+"""This benchmark times the Python API beside the command line. Its memory is not measured."""
 
 import statistics
 import timeit

@@ -1,4 +1,4 @@
-"""Running commands against the clock, and the rows that come of it."""
+"""This module runs commands against the clock, and makes rows of the results."""
 
 import os
 import subprocess
@@ -16,13 +16,18 @@ import ninja
 from tests import support
 
 ROUNDS = 5
-"""For what takes a second or so, of which the median counts."""
+"""What takes a second or so is run this often, and the median counts."""
 
 
 @dataclass(frozen=True, order=True)
 class Cost:
+    """This is the time and the peak memory of some commands."""
+
     seconds: float
     memory: int
+
+    def __add__(self, other):
+        return Cost(self.seconds + other.seconds, max(self.memory, other.memory))
 
     def __str__(self):
         return f"{self.seconds:.{2 if self.seconds < 10 else 1}f} s, {self.memory / 1e6:.0f} MB"
@@ -30,6 +35,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Versus:
+    """This row compares buildctl with a peer."""
+
     HEAD = ("Case", "Peer", "Peer's time, peak memory", "buildctl's", "Times faster")
     case: str
     peer: str
@@ -44,7 +51,27 @@ class Versus:
 
 
 @dataclass(frozen=True)
+class Rebuild:
+    """This row compares a clean build after a change with the peer's incremental one."""
+
+    HEAD = ("Project", "Change", "Peer", "One configure", "buildctl", "Beyond both")
+    project: str
+    change: str
+    theirs: Cost
+    configure: Cost
+    ours: Cost
+
+    @property
+    def cells(self):
+        times = [f"{cost.seconds:.1f} s" for cost in (self.theirs, self.configure, self.ours)]
+        beyond = self.ours.seconds - self.theirs.seconds - self.configure.seconds
+        return self.project, self.change, *times, f"{beyond:+.1f} s"
+
+
+@dataclass(frozen=True)
 class Growth:
+    """This row compares a small input with a large one."""
+
     HEAD = ("Command", "Input", "Small", "Large", "Time grows")
     case: str
     sizes: str
@@ -63,7 +90,7 @@ class Growth:
 
 
 class Bench:
-    """A scratch folder, with a store that is empty but for toolchains and downloads."""
+    """This is a scratch folder, with a store that is empty but for toolchains and downloads."""
 
     def __init__(self, folder, jobs):
         self.folder, self.jobs = folder, jobs
@@ -77,7 +104,7 @@ class Bench:
             ]
         )
         self.environment = os.environ | {"PATH": path, "CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
-        # Or buildctl and conan would both compile their Python on every call, as no installed copy does.
+        # buildctl and conan would compile their Python on every call, as no installed copy does.
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def buildctl(self, *words, store=None):
@@ -94,7 +121,7 @@ class Bench:
         return self.buildctl("build", *words, "--arch=aarch64", f"--jobs={self.jobs}", store=store)
 
     def run(self, *commands):
-        """One after another."""
+        """Run commands one after another, and give their cost."""
         costs = [self._run(list(map(str, command))) for command in commands]
         return Cost(sum(cost.seconds for cost in costs), max(cost.memory for cost in costs))
 
@@ -131,13 +158,13 @@ class Bench:
                 sys.exit(
                     f"{' '.join(command)} failed:\n{output.read().decode(errors='replace')[-3000:]}"
                 )
-        # A child starts with its parent's peak, so the kernel's figure counts only where it is above that.
+        # A child starts with its parent's peak, so the kernel's figure counts only above that.
         own = usage.ru_maxrss * 1024 if usage.ru_maxrss * 1024 > _own_peak() else 0
         return Cost(seconds, max(own, *samples))
 
 
 def idle_seconds():
-    """Of all CPUs together, since the machine started."""
+    """Give the idle time of all CPUs together, since the machine started."""
     return float(Path("/proc/uptime").read_text().split()[1])
 
 
@@ -146,7 +173,7 @@ def _own_peak():
 
 
 def _resident(pid):
-    """Of the process and all that it has started."""
+    """Give the memory of a process and of all that it has started."""
     with suppress(OSError):
         own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
         lists = Path(f"/proc/{pid}/task").glob("*/children")

@@ -1,4 +1,7 @@
-"""What people run without buildctl, with the same compiler, sources, options and job count."""
+"""These are the commands that people run without buildctl.
+
+They have the same compiler, sources, options and job count.
+"""
 
 import shutil
 import subprocess
@@ -12,7 +15,7 @@ RECIPES = support.ROOT / "recipes"
 
 
 def cmake(bench, source, folder, defines=None, targets=(), toolchain=None):
-    """The commands that configure and build; and install, unless only some targets are built."""
+    """Give the commands that configure, build and, if all targets are built, install."""
     settings = {
         "CONDA_TOOLCHAIN": toolchain or support.toolchain(),
         "CMAKE_BUILD_TYPE": "Release",
@@ -23,141 +26,100 @@ def cmake(bench, source, folder, defines=None, targets=(), toolchain=None):
         "USE_CCACHE": "OFF",
         **{f"CMAKE_{language}_FLAGS": "-march=armv8-a" for language in ("C", "CXX", "ASM")},
     } | (defines or {})
-    configure = [
-        "cmake",
-        "-S",
-        source,
-        "-B",
-        folder,
-        "-GNinja",
-        "--toolchain",
-        support.ROOT / "toolchains/linux-aarch64.cmake",
-    ]
+    toolchain_file = support.ROOT / "toolchains/linux-aarch64.cmake"
+    configure = ["cmake", "-S", source, "-B", folder, "-GNinja", "--toolchain", toolchain_file]
     configure += [f"-D{name}={value}" for name, value in settings.items()]
-    return [
-        configure,
-        ninja(bench, folder, targets),
-        *([] if targets else [["cmake", "--install", folder]]),
-    ]
+    commands = [configure, ["ninja", "-C", folder, f"-j{bench.jobs}", *targets]]
+    if not targets:
+        commands.append(["cmake", "--install", folder])
+    return commands
 
 
-def ninja(bench, folder, targets=()):
-    return ["ninja", "-C", folder, f"-j{bench.jobs}", *targets]
+class PeerRecipe:
+    """This reads a recipe, so that the peer can build the same thing by hand."""
 
+    def __init__(self, folder):
+        self.folder = folder
+        self.fields = yaml.load((folder / "recipe.yaml").read_text(), yaml.BaseLoader)
 
-def like_recipe(bench, name, sources):
-    """Copy and patch the sources as a built-in recipe does. Return them, and the defines and targets of its build."""
-    recipe = _recipe(name)
-    copies = {
-        source: shutil.copytree(path, bench.folder / "peer" / source, symlinks=True)
-        for source, path in sources.items()
-    }
-    for source, copy in copies.items():
-        for patch in recipe["sources"][source].get("patches", []):
-            subprocess.run(["patch", "-sp1", "-i", RECIPES / name / patch], cwd=copy, check=True)
-    lookups = {f"$(sources.{source})": copy for source, copy in copies.items()}
-    lookups |= {
-        f"$(options.{option})": about["default"] for option, about in recipe["options"].items()
-    }
-    values = {
-        key: value["value"] if isinstance(value, dict) else value
-        for key, value in recipe["cmake"]["defines"].items()
-    }
-    return (
-        copies,
-        {key: lookups.get(value, value) for key, value in values.items()},
-        recipe["cmake"].get("targets", ()),
-    )
+    def copy_sources(self, sources, checkout):
+        """Copy and patch the sources, each into a folder of the checkout."""
+        for name, source in self.fields["sources"].items():
+            origin = sources.get(name) or self.folder / source["path"]
+            copy = shutil.copytree(origin, checkout / name, symlinks=True)
+            for patch in source.get("patches", []):
+                subprocess.run(["patch", "-sp1", "-i", self.folder / patch], cwd=copy, check=True)
+
+    def commands(self, bench, checkout, build, more_defines=None):
+        """Give the commands that build the checkout as the recipe would."""
+        lookups = {f"$(sources.{name})": checkout / name for name in self.fields["sources"]}
+        for name, option in self.fields.get("options", {}).items():
+            lookups[f"$(options.{name})"] = option["default"]
+        settings = self.fields["cmake"]
+        defines = {}
+        for name, define in settings["defines"].items():
+            value = define["value"] if isinstance(define, dict) else define
+            defines[name] = lookups.get(value, value)
+        source = lookups[settings.get("source", next(iter(lookups)))]
+        defines |= more_defines or {}
+        return cmake(bench, source, build, defines, settings.get("targets", ()))
 
 
 def conan(bench, source):
-    support.write(
-        source,
-        {
-            "conanfile.py": f"""
-                from conan import ConanFile
+    """Give the command with which conan builds a project that lies in SOURCE/src."""
+    commands = [" ".join(map(str, words)) for words in cmake(bench, "src", "build")]
+    conanfile = f"""
+        from conan import ConanFile
 
-                class Hello(ConanFile):
-                    name, version, exports_sources = "hello", "1.0", "src/*"
+        class Hello(ConanFile):
+            name, version, exports_sources = "hello", "1.0", "src/*"
 
-                    def build(self):
-                        self.run({" && ".join(" ".join(map(str, each)) for each in cmake(bench, "src", "build"))!r})
-            """,
-            "profile": "[settings]\nos=Linux\n",
-        },
-    )
+            def build(self):
+                self.run({" && ".join(commands)!r})
+    """
+    support.write(source, {"conanfile.py": conanfile, "profile": "[settings]\nos=Linux\n"})
     home = f"CONAN_HOME={source}-conan"
-    return [
-        "env",
-        home,
-        "conan",
-        "create",
-        source,
-        "--build=missing",
-        "--no-remote",
-        f"-pr:a={source}/profile",
-    ]
+    options = ["--build=missing", "--no-remote", f"-pr:a={source}/profile"]
+    return ["env", home, "conan", "create", source, *options]
 
 
 def executorch(bench):
-    """From nothing to an archive. gflags is built from the same short CMakeLists.txt as in the recipe."""
-    here, gflags = bench.folder, RECIPES / "executorch/conan/recipes/gflags/all"
+    """Give the commands that lead from nothing to an archive with the runner."""
+    here = bench.folder
+    gflags = RECIPES / "executorch/conan/recipes/gflags/all"
     shutil.copytree(gflags, here / "gflags")
     config = f"""
         add_library(gflags::gflags STATIC IMPORTED)
-        set_target_properties(gflags::gflags PROPERTIES IMPORTED_LOCATION {here}/flags-installed/lib/libgflags.a
-          INTERFACE_INCLUDE_DIRECTORIES {here}/flags-installed/include INTERFACE_LINK_LIBRARIES pthread)
+        set_target_properties(gflags::gflags PROPERTIES
+          IMPORTED_LOCATION {here}/flags-installed/lib/libgflags.a
+          INTERFACE_INCLUDE_DIRECTORIES {here}/flags-installed/include
+          INTERFACE_LINK_LIBRARIES pthread)
     """
     support.write(here, {"gflags/gflags-config.cmake": config, "gflags/gflags/.keep": ""})
     (pin,) = yaml.safe_load((gflags / "conandata.yml").read_text())["sources"].values()
     # It is 100 kB, and the peer gets it for free.
     tarball = support.debian_file(pin["url"][0].partition("/pool/")[2], pin["sha256"])
-    packages = yaml.safe_load((support.ROOT / "toolchains/linux-aarch64.yaml").read_text())[
-        "toolchain"
-    ]["conda"]
+
+    platform = yaml.safe_load((support.ROOT / "toolchains/linux-aarch64.yaml").read_text())
     micromamba = support.conda_programs(__file__, "micromamba") / "micromamba"
-    places, channel = (
-        ("-r", here / "mamba", "-p", here / "gcc"),
-        ("--override-channels", "-c", "conda-forge"),
-    )
-    version = _recipe("executorch")["version"]
-    wheel = [
-        "--platform=manylinux_2_28_aarch64",
-        "--python-version=3.11",
-        "--no-deps",
-        f"executorch=={version}",
-    ]
-    found = {
+    install_gcc = ["env", f"CONDA_PKGS_DIRS={here}/packages", micromamba, "create", "-qy"]
+    install_gcc += ["-r", here / "mamba", "-p", here / "gcc"]
+    install_gcc += ["--override-channels", "-c", "conda-forge", *platform["toolchain"]["conda"]]
+
+    version = PeerRecipe(RECIPES / "executorch").fields["version"]
+    install_wheel = [sys.executable, "-m", "pip", "install", "--no-cache-dir", "--no-compile"]
+    install_wheel += ["--target=wheel", "--platform=manylinux_2_28_aarch64"]
+    install_wheel += ["--python-version=3.11", "--no-deps", f"executorch=={version}"]
+
+    packages = {
         "executorch_DIR": here / "wheel/executorch/lib/cmake/executorch",
         "gflags_DIR": here / "gflags",
     }
     return [
-        [
-            "env",
-            f"CONDA_PKGS_DIRS={here}/packages",
-            micromamba,
-            "create",
-            "-qy",
-            *places,
-            *channel,
-            *packages,
-        ],
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--no-cache-dir",
-            "--no-compile",
-            "--target=wheel",
-            *wheel,
-        ],
+        install_gcc,
+        install_wheel,
         ["tar", "-xf", tarball, "-C", "gflags/gflags", "--strip-components=1"],
         *cmake(bench, "gflags", "flags", toolchain=here / "gcc"),
-        *cmake(bench, RECIPES / "executorch/runner", "runner", found, toolchain=here / "gcc"),
+        *cmake(bench, RECIPES / "executorch/runner", "runner", packages, toolchain=here / "gcc"),
         ["sh", "-c", "tar -cf runner.tar runner-installed wheel/executorch/lib/libexecutorch*.so"],
     ]
-
-
-def _recipe(name):
-    return yaml.load((RECIPES / name / "recipe.yaml").read_text(), yaml.BaseLoader)

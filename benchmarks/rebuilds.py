@@ -1,0 +1,202 @@
+"""These benchmarks time the changes of a working day, beside CMake, Ninja and ccache."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from benchmarks import peers, projects
+from benchmarks.measuring import Cost, Rebuild, Versus
+from tests import support
+from tests.recipes.upstream_sources import tvm_source, xnnpack_sources
+
+SECONDS_UNTIL_CTRL_C = 5
+
+
+@dataclass(frozen=True)
+class Project:
+    """This is a recipe with the folders of its sources. The first source will change."""
+
+    name: str
+    recipe: Path
+    sources: dict[str, Path]
+    edited_file: str
+
+
+def xnnpack(bench):
+    """Time the built-in recipe xnnpack."""
+    recipe = peers.RECIPES / "xnnpack"
+    yield from _working_day(bench, Project("xnnpack", recipe, xnnpack_sources(), "src/runtime.c"))
+
+
+def tvm(bench):
+    """Time the built-in recipe tvm-runtime."""
+    recipe = peers.RECIPES / "tvm-runtime"
+    sources = {"tvm": tvm_source()}
+    yield from _working_day(
+        bench, Project("tvm-runtime", recipe, sources, "src/runtime/logging.cc")
+    )
+
+
+def libjpeg(bench):
+    """Time a C project with a plain recipe."""
+    yield from _working_day(bench, _plain(bench, "libjpeg-turbo", "jdmarker.c"))
+
+
+def leveldb(bench):
+    """Time a C++ project with a plain recipe."""
+    yield from _working_day(bench, _plain(bench, "leveldb", "db/filename.cc"))
+
+
+def _plain(bench, name, edited_file):
+    source = projects.unpack(bench, name)
+    projects.write_recipe(source, {"cmake": {"defines": projects.DEFINES[name]}})
+    return Project(name, source.parent, {name: source}, edited_file)
+
+
+def _working_day(bench, project):
+    theirs = _Peer(bench, project)
+    ours = _Buildctl(bench, project)
+    configure = theirs.configure_alone()
+
+    def row(change, their_cost, our_cost):
+        return Rebuild(project.name, change, their_cost, configure, our_cost)
+
+    def edit(file, text):
+        for side in (theirs, ours):
+            with (side.source / file).open("a") as opened:
+                opened.write(text)
+
+    ours.commit()
+    their_cold = theirs.build_with_interruption()
+    yield row("Ctrl-C, then resumed (both runs)", their_cold, ours.build_with_interruption())
+    edit(project.edited_file, "\nint moved(void) { return 1; }\n")
+    ours.commit()
+    yield row("A pin moved by one commit", theirs.rebuild(), ours.build())
+
+    ours.use_folders()
+    title = f"{project.name}, first build of a local folder"
+    yield Versus(title, "CMake + Ninja + cold ccache", their_cold, ours.build())
+    edit(project.edited_file, "\nint edited(void) { return 1; }\n")
+    yield row("An edit", theirs.rebuild(), ours.build())
+    edit(Path(project.edited_file).with_name("added.h"), "int added(void);\n")
+    edit(project.edited_file, '#include "added.h"\n')
+    yield row("A new header", theirs.rebuild(), ours.build())
+    edit("CMakeLists.txt", '\nmessage(STATUS "edited")\n')
+    yield row("An edit of CMakeLists.txt", theirs.rebuild(), ours.build())
+    for side in (theirs, ours):
+        side.defines["CMAKE_INSTALL_MESSAGE"] = "LAZY"
+    yield row("A new define", theirs.configure_and_build(), ours.build())
+    for side in (theirs, ours):
+        side.check_out_again()
+    edit(project.edited_file, "\nint second(void) { return 1; }\n")
+    yield row("A second checkout, with an edit", theirs.configure_and_build(), ours.build())
+
+
+def _interrupt(bench, command):
+    """Run a command for a few seconds, and end it as Ctrl-C would."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    options = {"cwd": bench.folder, "env": bench.environment, "start_new_session": True}
+    with subprocess.Popen(list(map(str, command)), **quiet, **options) as running:
+        try:
+            running.wait(SECONDS_UNTIL_CTRL_C)
+        except subprocess.TimeoutExpired:
+            os.killpg(running.pid, signal.SIGINT)
+    return Cost(SECONDS_UNTIL_CTRL_C, 0)
+
+
+class _Peer:
+    """This builds with CMake and Ninja in a kept build folder, with ccache in front of gcc."""
+
+    def __init__(self, bench, project):
+        self.bench = bench
+        self.checkout = bench.folder / "peer"
+        self.first_source = next(iter(project.sources))
+        recipe = peers.PeerRecipe(project.recipe)
+        recipe.copy_sources(project.sources, self.checkout)
+        self.recipe = recipe
+        ccache = support.conda_programs(__file__, "ccache 4.*") / "ccache"
+        self.defines = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "ASM")}
+        # With a base folder, ccache also serves the second checkout.
+        bench.environment["CCACHE_BASEDIR"] = str(bench.folder)
+        bench.environment["CCACHE_DIR"] = str(bench.folder / "ccache")
+
+    @property
+    def source(self):
+        return self.checkout / self.first_source
+
+    def commands(self, folder="build"):
+        return self.recipe.commands(self.bench, self.checkout, self.checkout / folder, self.defines)
+
+    def configure_alone(self):
+        return self.bench.run(self.commands("configured")[0])
+
+    def build_with_interruption(self):
+        configure, *rest = self.commands()
+        return self.bench.run(configure) + _interrupt(self.bench, rest[0]) + self.bench.run(*rest)
+
+    def rebuild(self):
+        return self.bench.run(*self.commands()[1:])
+
+    def configure_and_build(self):
+        return self.bench.run(*self.commands())
+
+    def check_out_again(self):
+        second = self.bench.folder / "peer2"
+        shutil.copytree(self.checkout, second, symlinks=True)
+        shutil.rmtree(second / "build")
+        self.checkout = second
+
+
+class _Buildctl:
+    """This builds with buildctl: first from a git pin, and then from local folders."""
+
+    def __init__(self, bench, project):
+        self.bench = bench
+        self.checkout = shutil.copytree(project.recipe, bench.folder / "ours")
+        self.recipe = yaml.load((self.checkout / "recipe.yaml").read_text(), yaml.BaseLoader)
+        self.defines = self.recipe["cmake"]["defines"]
+        self.first_source = next(iter(project.sources))
+        for name, folder in project.sources.items():
+            shutil.copytree(folder, self.checkout / name, symlinks=True)
+            self._set_source(name, {"path": name})
+        support.git(self.source, "init")
+
+    @property
+    def source(self):
+        return self.checkout / self.first_source
+
+    def commit(self):
+        """Commit the first source, pin that commit, and fetch it before any clock starts."""
+        support.git(self.source, "add", "--all", "--force")
+        support.git(self.source, "commit", "--message=Next")
+        commit = support.git(self.source, "rev-parse", "HEAD")
+        pin = {"git": self.first_source, "commit": commit, "submodules": []}
+        self._set_source(self.first_source, pin)
+        self._write_recipe()
+        self.bench.run(self.bench.buildctl("fetch", self.checkout, "--arch=aarch64"))
+
+    def use_folders(self):
+        self._set_source(self.first_source, {"path": self.first_source})
+
+    def build_with_interruption(self):
+        return _interrupt(self.bench, self.bench.build(self.checkout)) + self.build()
+
+    def build(self):
+        self._write_recipe()
+        return self.bench.run(self.bench.build(self.checkout))
+
+    def check_out_again(self):
+        self.checkout = shutil.copytree(self.checkout, self.bench.folder / "ours2", symlinks=True)
+
+    def _set_source(self, name, origin):
+        patches = self.recipe["sources"][name].get("patches", [])
+        self.recipe["sources"][name] = origin | {"patches": patches}
+
+    def _write_recipe(self):
+        (self.checkout / "recipe.yaml").write_text(json.dumps(self.recipe))

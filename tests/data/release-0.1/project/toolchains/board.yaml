@@ -1,0 +1,3 @@
+schema: 1
+extends: linux-x86_64
+description: A board of the user's own
