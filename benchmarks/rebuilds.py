@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from benchmarks.measuring import Cost, Rebuild, Versus
 from tests import support
 from tests.recipes.upstream_sources import tvm_source, xnnpack_sources
 
-SECONDS_UNTIL_CTRL_C = 5
+# A job in the background ignores Ctrl-C, and so would every program that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,16 @@ class Project:
     recipe: Path
     sources: dict[str, Path]
     edited_file: str
+    seconds_until_ctrl_c: float = 3
+    """This is about a third of the time of a cold build."""
 
 
 def xnnpack(bench):
     """Time the built-in recipe xnnpack."""
     recipe = peers.RECIPES / "xnnpack"
-    yield from _working_day(bench, Project("xnnpack", recipe, xnnpack_sources(), "src/runtime.c"))
+    yield from _working_day(
+        bench, Project("xnnpack", recipe, xnnpack_sources(), "src/runtime.c", 12)
+    )
 
 
 def tvm(bench):
@@ -39,7 +45,7 @@ def tvm(bench):
     recipe = peers.RECIPES / "tvm-runtime"
     sources = {"tvm": tvm_source()}
     yield from _working_day(
-        bench, Project("tvm-runtime", recipe, sources, "src/runtime/logging.cc")
+        bench, Project("tvm-runtime", recipe, sources, "src/runtime/logging.cc", 30)
     )
 
 
@@ -73,8 +79,9 @@ def _working_day(bench, project):
                 opened.write(text)
 
     ours.commit()
-    their_cold = theirs.build_with_interruption()
-    yield row("Ctrl-C, then resumed (both runs)", their_cold, ours.build_with_interruption())
+    their_cold = theirs.build_with_interruption(project.seconds_until_ctrl_c)
+    our_cold = ours.build_with_interruption(project.seconds_until_ctrl_c)
+    yield row("Ctrl-C, then resumed (both runs)", their_cold, our_cold)
     edit(project.edited_file, "\nint moved(void) { return 1; }\n")
     ours.commit()
     yield row("A pin moved by one commit", theirs.rebuild(), ours.build())
@@ -98,16 +105,17 @@ def _working_day(bench, project):
     yield row("A second checkout, with an edit", theirs.configure_and_build(), ours.build())
 
 
-def _interrupt(bench, command):
+def _interrupt(bench, command, seconds):
     """Run a command for a few seconds, and end it as Ctrl-C would."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     options = {"cwd": bench.folder, "env": bench.environment, "start_new_session": True}
+    started = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), **quiet, **options) as running:
         try:
-            running.wait(SECONDS_UNTIL_CTRL_C)
+            running.wait(seconds)
         except subprocess.TimeoutExpired:
             os.killpg(running.pid, signal.SIGINT)
-    return Cost(SECONDS_UNTIL_CTRL_C, 0)
+    return Cost(time.perf_counter() - started, 0)
 
 
 class _Peer:
@@ -136,9 +144,13 @@ class _Peer:
     def configure_alone(self):
         return self.bench.run(self.commands("configured")[0])
 
-    def build_with_interruption(self):
+    def build_with_interruption(self, seconds):
         configure, *rest = self.commands()
-        return self.bench.run(configure) + _interrupt(self.bench, rest[0]) + self.bench.run(*rest)
+        return (
+            self.bench.run(configure)
+            + _interrupt(self.bench, rest[0], seconds)
+            + self.bench.run(*rest)
+        )
 
     def rebuild(self):
         return self.bench.run(*self.commands()[1:])
@@ -184,8 +196,8 @@ class _Buildctl:
     def use_folders(self):
         self._set_source(self.first_source, {"path": self.first_source})
 
-    def build_with_interruption(self):
-        return _interrupt(self.bench, self.bench.build(self.checkout)) + self.build()
+    def build_with_interruption(self, seconds):
+        return _interrupt(self.bench, self.bench.build(self.checkout), seconds) + self.build()
 
     def build(self):
         self._write_recipe()

@@ -16,6 +16,7 @@ from buildctl.builders.object_cache.command import CompileCommand
 
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
 _PROBE = re.compile(rb"__has_(?:include|include_next|embed)\b[\s\\]*\([\s\\]*(?:[<\"]([^>\"\n]+))?")
+_STAND_IN_FOR_PROBE = re.compile(rb"#\s*define\s+__has_\w+")
 _ALIAS_OF_PROBE = re.compile(rb"#\s*define\s+\w+\s+__has_(?:include|embed)")
 _HEADER_NAME = re.compile(rb"[<\"]([\w./+-]+)[>\"]|([\w./+-]+\.[hi]\w*)")
 _ASSEMBLY = re.compile(rb"\b_*asm_*\b")
@@ -75,9 +76,7 @@ class FileSystem:
                 return False
         except OSError:
             return False
-        if dependencies.source_names not in ("", None) and (
-            dependencies.source_names != self._source_names
-        ):
+        if dependencies.source_names and dependencies.source_names != self._source_names:
             return False
         return self._listing(dependencies) == dependencies.listing
 
@@ -135,13 +134,12 @@ class FileSystem:
         flags = os.fsencode(" ".join(command.words))
         names, has_macro_probes = set[str](), b"__has_" in flags
         for path in read:
-            is_pinned = self.is_pinned(path)
-            version = path if is_pinned else self.digest(path)
+            version = path if self.is_pinned(path) else self.digest(path)
             if version not in self._probes:
                 self._probes[version] = _probes_in(_read(path))
             literal_names, is_by_macro = self._probes[version]
             names |= literal_names
-            has_macro_probes = has_macro_probes or (is_by_macro and not is_pinned)
+            has_macro_probes = has_macro_probes or is_by_macro
         if has_macro_probes:
             texts = [flags, *(_read(path) for path in read if not self.is_pinned(path))]
             for quoted, bare in _HEADER_NAME.findall(b"\n".join(texts)):
@@ -168,7 +166,7 @@ def read_rule(path: str) -> list[str]:
 def _probes_in(text: bytes) -> tuple[frozenset[str], bool]:
     if b"__has_" not in text:
         return frozenset(), False
-    names = _PROBE.findall(text)
+    names = _PROBE.findall(_STAND_IN_FOR_PROBE.sub(b"", text))
     is_by_macro = b"" in names or _ALIAS_OF_PROBE.search(text) is not None
     return frozenset(os.fsdecode(name) for name in names if name), is_by_macro
 
