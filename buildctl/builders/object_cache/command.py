@@ -10,26 +10,12 @@ import re
 _SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|c\+\+|C|S|h|hh|hpp|hxx)")
 _SEARCH_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter", "-isysroot", "--sysroot=", "-Wa,-I")
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-_FLAGS_WITH_VALUE = frozenset(
-    [
-        "-o",
-        "-x",
-        "-D",
-        "-U",
-        "-I",
-        "-iquote",
-        "-isystem",
-        "-idirafter",
-        "-isysroot",
-        "-include",
-        "-imacros",
-        "-MF",
-        "-MT",
-        "-MQ",
-        "-target",
-        "--param",
-    ]
+_FLAGS_WITH_VALUE = (
+    *("-o", "-x", "-D", "-U", "-I", "-iquote", "-isystem", "-idirafter", "-isysroot", "-include"),
+    *("-imacros", "-MF", "-MT", "-MQ", "-target", "--param", "-Xclang"),
 )
+NO_TIMES_IN_HEADER = "-fno-pch-timestamp"
+"""Without this, clang's precompiled headers hold the times of their files."""
 _HARMLESS_FLAG = re.compile(
     r"""
     -c | -MD | -MMD | -MP | -w | -ansi | -pedantic.* | -pipe | -pthread | -nostdinc.*
@@ -130,6 +116,8 @@ class CompileCommand:
         self._values[flag] = value
         if flag in ("-include", "-imacros"):
             self.forced_includes.append(value)
+        elif flag == "-Xclang" and value != NO_TIMES_IN_HEADER:
+            self._has_unknown_flag = True
         elif flag in _SEARCH_FLAGS:
             self.search_folders.append(self.absolute(value))
             # These spellings mean a folder within the sysroot, or hold further flags.

@@ -13,7 +13,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from buildctl.builders.object_cache.command import CompileCommand
+from buildctl.builders.object_cache.command import NO_TIMES_IN_HEADER, CompileCommand
 from buildctl.builders.object_cache.dependencies import FileSystem, read_rule
 from buildctl.builders.object_cache.storage import ObjectStorage
 
@@ -111,8 +111,9 @@ class Server:
         if compiler not in self._is_gcc:
             said = subprocess.run([compiler, "--version"], capture_output=True, check=False).stdout
             self._is_gcc[compiler] = b"Free Software Foundation" in said
-        # clang's precompiled headers hold the times of their files.
-        return self._is_gcc[compiler] or not command.makes_precompiled_header
+        if command.makes_precompiled_header and not self._is_gcc[compiler]:
+            return NO_TIMES_IN_HEADER in command.words
+        return True
 
     def _has_gnu_assembler(self, command: CompileCommand) -> bool:
         is_assembled = not (command.is_link_time_optimised or command.makes_precompiled_header)
