@@ -1,4 +1,4 @@
-"""A user's own board, toolchain file, Yocto SDK and vendor SDK, with no Python."""
+"""Users add a board, a toolchain file, a Yocto SDK or a vendor's SDK, and write no Python."""
 
 import re
 import shutil
@@ -24,7 +24,10 @@ BOARD = {
 ATOMICS = {
     **support.HELLO,
     "recipe.yaml": support.HELLO["recipe.yaml"] + "    tests:\n          count: {run: [bin/hello]}",
-    "src/main.c": "int count; int main(void) { return __atomic_fetch_add(&count, 1, __ATOMIC_SEQ_CST); }",
+    "src/main.c": """
+        int count;
+        int main(void) { return __atomic_fetch_add(&count, 1, __ATOMIC_SEQ_CST); }
+    """,
 }
 
 
@@ -52,7 +55,10 @@ def test_flags_for_a_newer_cpu_than_the_boards_fail_its_tests(cli, project):
 
 def test_a_board_with_an_older_glibc_than_the_program_needs(cli, project):
     board = "schema: 1\nextends: linux-aarch64\nglibc: 2.23"
-    source = "#include <sys/random.h>\nint main(int count, char **) { return getrandom(&count, 4, 0) < 0; }"
+    source = """
+        #include <sys/random.h>
+        int main(int count, char **) { return getrandom(&count, 4, 0) < 0; }
+    """
     support.write(project, support.HELLO | {"toolchains/old.yaml": board, "src/main.c": source})
     assert re.search(
         r"GLIBC_2\.25.*getrandom", cli("build", ".", "--platform", "old", status=1).stderr
@@ -100,7 +106,8 @@ class TestAnExistingToolchainFile:
         return sdk
 
     def platform(self, project, more=""):
-        text = f"schema: 1\nextends: linux-aarch64\nflags: []\ntoolchain:\n  file: ../cmake/board.cmake\n{more}"
+        text = "schema: 1\nextends: linux-aarch64\nflags: []\n"
+        text += f"toolchain:\n  file: ../cmake/board.cmake\n{more}"
         support.write(project, {"toolchains/board.yaml": text})
         return ".", "--platform", "board"
 
@@ -120,6 +127,14 @@ class TestAnExistingToolchainFile:
         )
         assert output(cli, cli.build(*arguments)) == ""
 
+    def test_says_which_cpu_the_board_has(self, cli, project, sdk):
+        builds.edit(project / "cmake/board.cmake", "_INIT -mcpu=cortex-a72", " -mcpu=cortex-a76")
+        cli.build(*self.platform(project, f"  folders: [{sdk}]"))
+        builds.edit(
+            project / "recipe.yaml", "sources:", "cmake: {flags: [-march=armv9-a]}\nsources:"
+        )
+        assert "for a newer CPU" in cli("build", ".", "--platform", "board", status=1).stderr
+
     def test_is_refused_while_its_compiler_is_in_no_keyed_folder(self, cli, project, sdk):
         assert "toolchain.folders" in cli("build", *self.platform(project), status=1).stderr
 
@@ -129,7 +144,8 @@ def test_an_assembler_that_lacks_what_the_recipe_needs_is_named_before_the_proje
     cli, project, tmp_path
 ):
     sdk = yocto.make(tmp_path / "poky")
-    refusal = 'case "$*" in *+i8mm*) echo "Error: unknown architectural extension" >&2; exit 1;; esac\nexec'
+    complaint = 'echo "Error: unknown architectural extension" >&2; exit 1'
+    refusal = f'case "$*" in *+i8mm*) {complaint};; esac\nexec'
     builds.edit(sdk / yocto.BIN / "aarch64-poky-linux-gcc", "exec", refusal)
     support.write(project, BOARD)
     builds.edit(

@@ -1,11 +1,12 @@
-# What the Linux toolchain files share.
+# The toolchain files for Linux share these settings.
 # Through the environment, the folder also reaches the projects that CMake's own checks configure.
 if(CONDA_TOOLCHAIN)
   set(ENV{CONDA_TOOLCHAIN} "${CONDA_TOOLCHAIN}")
 endif()
 set(CONDA_TOOLCHAIN "$ENV{CONDA_TOOLCHAIN}")
 if(NOT CONDA_TOOLCHAIN)
-  message(FATAL_ERROR "Set CONDA_TOOLCHAIN to the compiler's folder; `buildctl show PLATFORM` prints it.")
+  message(FATAL_ERROR
+    "Set CONDA_TOOLCHAIN to the compiler's folder; `buildctl show PLATFORM` prints it.")
 endif()
 
 set(CMAKE_SYSTEM_NAME Linux)

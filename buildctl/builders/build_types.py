@@ -6,17 +6,20 @@ import re
 from buildctl.builders.workspace import Workspace
 from buildctl.core import files
 from buildctl.core.errors import UsageError
+from buildctl.recipe.build_types import BUILD_TYPES
 from buildctl.recipe.model import Stage
 from buildctl.recipe.text import place_of
 
-_STANDARD = {name.lower(): name for name in ("Debug", "Release", "RelWithDebInfo", "MinSizeRel")}
+_STANDARD = {name.lower(): name for name in BUILD_TYPES}
 
 
 def check(workspace: Workspace, settings: Stage) -> None:
     """Refuse a type that resembles one of CMake's, unless the project or the recipe defines it."""
-    name = settings.build_type
+    name = settings.defines.get("CMAKE_BUILD_TYPE", settings.build_type)
+    if not isinstance(name, str):
+        name = name.value
     similar = difflib.get_close_matches(name.lower(), _STANDARD, n=1)
-    if not similar or name.lower() in _STANDARD or _is_defined(workspace, settings):
+    if not similar or name.lower() in _STANDARD or _is_defined(name, workspace, settings):
         return
     raise UsageError(
         f"neither CMake nor the project knows the build type `{name}`",
@@ -26,9 +29,8 @@ def check(workspace: Workspace, settings: Stage) -> None:
     )
 
 
-def _is_defined(workspace: Workspace, settings: Stage) -> bool:
-    name = re.escape(settings.build_type)
-    mention = re.compile(rf"(?:FLAGS_|\b){name}\b", re.IGNORECASE)
+def _is_defined(name: str, workspace: Workspace, settings: Stage) -> bool:
+    mention = re.compile(rf"(?:FLAGS_|\b){re.escape(name)}\b", re.IGNORECASE)
     if any(map(mention.search, [*settings.defines, *workspace.step.platform.toolchain.defines])):
         return True
     for top in ("src", "local", "needs"):

@@ -13,9 +13,13 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from buildctl.audit.elf import Elf
+from buildctl.audit.tree import FileTree
 from buildctl.builders import cmake, file_api, toolchain
+from buildctl.builders.libraries import LibraryFinder, is_same_library
+from buildctl.builders.records import Records
 from buildctl.builders.workspace import Workspace
-from buildctl.core import files
+from buildctl.core import archives, files
 from buildctl.core.errors import UsageError
 from buildctl.recipe.model import Wheel
 from buildctl.recipe.roles import CondaRole
@@ -92,8 +96,7 @@ class WheelBuilder:
         """Bring in the libraries that the wheel needs, tag it, and leave it in wheels/."""
         workspace = self._workspace
         (wheel,) = files.names(workspace.real(self._unrepaired))
-        folders = [*self._folders_with_libraries(workspace.build_folder()), workspace.needs / "lib"]
-        folders += [*workspace.conan_libraries, *workspace.runtime_folders]
+        folders = [self._gather_libraries(self._unrepaired / wheel), *workspace.runtime_folders]
         command = [str(workspace.python), "-P", "-m", "auditwheel", "repair"]
         command += ["--allow-pure-python-wheel", str(self._unrepaired / wheel)]
         command.append(f"--wheel-dir={workspace.installed / 'wheels'}")
@@ -102,9 +105,40 @@ class WheelBuilder:
         environment = {"PYTHONPATH": str(self._tools)}
         workspace.run(command, title="auditwheel", env=environment, may_compile=False)
 
-    def _folders_with_libraries(self, top: Path) -> list[Path]:
-        paths = [top / name for name in files.names(self._workspace.real(top))]
-        return sorted({path.parent for path in paths if ".so" in path.name})
+    def _gather_libraries(self, wheel: Path) -> Path:
+        """Return a new folder with a link to each library that the wheel's files mean.
+
+        auditwheel searches by name, so it is given no other choice.
+        """
+        workspace = self._workspace
+        unpacked = workspace.real(workspace.root / "tmp/wheel-files")
+        archives.unpack(workspace.real(wheel), unpacked)
+        finder = LibraryFinder(workspace, Records(workspace), workspace.conan_libraries)
+        loadable = FileTree(unpacked).loadable(workspace.step.platform.arch)
+        pending = [finder.dependent(name, file, file.path) for name, file in loadable.items()]
+        chosen: dict[str, Elf] = {}
+        while pending:
+            dependent = pending.pop(0)
+            for library in dependent.file.needed:
+                if "/" in library or workspace.step.platform.has(library):
+                    continue
+                found = finder.to_bring(dependent, library)
+                if found is None or finder.is_from_runtime(found.path):
+                    continue
+                if library not in chosen:
+                    chosen[library] = found
+                    pending.append(finder.dependent(library, found, found.path, dependent.link))
+                elif not is_same_library(chosen[library], found):
+                    raise finder.conflict(
+                        library,
+                        f"{dependent.name} needs {finder.shown(found.path)}",
+                        f"another file needs {finder.shown(chosen[library].path)}",
+                    )
+        folder = workspace.root / "tmp/wheel-libraries"
+        workspace.real(folder).mkdir()
+        for library, file in chosen.items():
+            workspace.real(folder / library).symlink_to(finder.seen(file.path))
+        return folder
 
     def _device_configuration(self) -> Path:
         folder = self._workspace.prefix(CondaRole.PYTHON) / f"lib/python{self._wheel.python}"

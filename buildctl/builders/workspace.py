@@ -294,6 +294,7 @@ class Workspace:
         line = self.with_users_paths(line)
         log.write(line)
         log.flush()
+        self.context.reporter.log(line.rstrip("\n"))
 
     def _failure(self, title: str, status: int, output: str) -> BuildctlError:
         excerpt = failures.excerpt(output)

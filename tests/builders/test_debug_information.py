@@ -1,5 +1,7 @@
 """Debug information lies beside the bundle, and the build's messages reach the user."""
 
+import re
+
 import pytest
 
 from buildctl.audit import elf_reader
@@ -110,3 +112,25 @@ def test_a_misspelt_build_type_is_refused_unless_the_project_has_it(cli, project
     rules = "set(CMAKE_C_FLAGS_RELWITHDEBUGINFO -g)" + RULES
     write_project(project, rules, SOURCES, recipe=recipe)
     assert debug.path_of(build(cli)).is_file()
+
+
+def test_the_build_type_of_the_call_overrides_the_recipes(cli, project):
+    write_project(project, RULES, SOURCES, recipe="cmake: {build-type: MinSizeRel}")
+    bundle = build(cli, "--build-type", "debug")
+    assert bundle.name == "project-1-linux-aarch64-debug.tar.zst"
+    assert debug.path_of(bundle).is_file()
+    assert "did you mean `Release`" in refusal(cli, "--build-type", "Relase", status=2)
+
+
+def test_warnings_are_counted_and_the_log_is_shown_on_request(cli, project):
+    sources = SOURCES | {"v.c": "#warning one\n#warning two\n" + SOURCES["v.c"]}
+    write_project(project, RULES, sources)
+    quiet = cli("build", "--arch", "aarch64")
+    assert "2 compiler warnings" in quiet.stdout
+    assert "#warning" not in quiet.stderr
+
+    write_project(project, RULES, sources | {"main.c": SOURCES["main.c"] + "\nint edited;"})
+    verbose = cli("build", "--arch", "aarch64", "--verbose")
+    assert re.search(r"reused \S*v\.c", verbose.stderr)
+    assert "src/v.c:2:2: warning: #warning two" in verbose.stderr
+    assert "2 compiler warnings" in verbose.stdout

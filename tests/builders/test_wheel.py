@@ -1,3 +1,5 @@
+"""A scikit-build-core project becomes a wheel that a real Python for the device imports."""
+
 import shutil
 import subprocess
 import zipfile
@@ -7,11 +9,12 @@ import typing_extensions
 
 from buildctl.bundle import archive
 from buildctl.core.errors import UsageError
-from buildctl.inputs import conda
+from buildctl.inputs import conda, python
 from buildctl.inputs.lock import Lock
 from buildctl.recipe import catalog
 from buildctl.recipe.model import Wheel
 from tests import manual, support
+from tests.builders.toolchain_support import prebuild
 
 ARM = ("--arch", "aarch64")
 LOCK = support.DATA / "wheel" / "buildctl.lock"
@@ -60,7 +63,9 @@ PROJECT = {
         #include <Python.h>
         #include <string>
         std::string words();
-        static PyObject *greet(PyObject *, PyObject *) { return PyUnicode_FromString(words().c_str()); }
+        static PyObject *greet(PyObject *, PyObject *) {
+          return PyUnicode_FromString(words().c_str());
+        }
         static PyMethodDef methods[] = {{"greet", greet, METH_NOARGS, __FILE__}, {}};
         static PyModuleDef module = {PyModuleDef_HEAD_INIT, "greeter", nullptr, -1, methods};
         PyMODINIT_FUNC PyInit_greeter() { return PyModule_Create(&module); }
@@ -80,27 +85,18 @@ def wheel_in(bundle, folder):
 
 
 def on_arm(code, *folders):
-    """Run a real aarch64 Python under qemu, on the oldest C library and CPU that the platform promises."""
+    """Run a real aarch64 Python under qemu, on the platform's oldest C library and CPU."""
     context = support.shared_context()
     lock = Lock(context, LOCK)
-    python = (
-        conda.install(context, conda.pin(lock, DEVICE_PYTHON, "aarch64"), "Python")
-        / "bin/python3.11"
-    )
+    prefix = conda.install(context, conda.pin(lock, DEVICE_PYTHON, "aarch64"), "Python")
     qemu = conda.install(context, conda.pin(lock, conda.emulator_specs("aarch64")), "qemu")
-    command = [
-        qemu / "bin/qemu-execve-aarch64",
-        "-cpu",
-        "cortex-a53",
-        "-L",
-        qemu / "aarch64-conda-linux-gnu/sysroot",
-    ]
+    command = [qemu / "bin/qemu-execve-aarch64", "-cpu", "cortex-a53"]
+    command += ["-L", qemu / "aarch64-conda-linux-gnu/sysroot"]
     # A device has a libgcc_s, and the sysroot does not.
-    command += ["-E", f"LD_LIBRARY_PATH={python.parent.parent / 'lib'}"]
+    command += ["-E", f"LD_LIBRARY_PATH={prefix / 'lib'}"]
+    command += [prefix / "bin/python3.11", "-B", "-c", code]
     env = {"PYTHONPATH": ":".join(map(str, folders))}
-    done = subprocess.run(
-        [*command, python, "-B", "-c", code], env=env, capture_output=True, text=True
-    )
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
@@ -112,17 +108,9 @@ def test_a_wheel_is_tagged_for_arm_imports_there_and_is_the_same_from_any_store(
     elsewhere = support.Cli(project, support.new_store(tmp_path / "another störe"))
     elsewhere("fetch", ".", *ARM)
 
-    first, second = (
-        cli.build(".", *ARM),
-        elsewhere.build(
-            ".",
-            *ARM,
-            "--out",
-            tmp_path / "other",
-            env={"TZ": "Asia/Tokyo"},
-            prefix=support.without_network(),
-        ),
-    )
+    first = cli.build(".", *ARM)
+    arguments = (".", *ARM, "--out", tmp_path / "other")
+    second = elsewhere.build(*arguments, env={"TZ": "Asia/Tokyo"}, prefix=support.without_network())
 
     assert first["sha256"] == second["sha256"]
     built = wheel_in(first["path"], tmp_path / "bundle")
@@ -131,6 +119,23 @@ def test_a_wheel_is_tagged_for_arm_imports_there_and_is_the_same_from_any_store(
     assert (tmp_path / "site/greeter.cpython-311-aarch64-linux-gnu.so").exists()
     code = "import greeter, platform; print(greeter.greet(), platform.machine())"
     assert on_arm(code, tmp_path / "site") == "hello, it's 1.5 aarch64"
+
+
+def test_a_wheel_holds_the_library_that_the_linker_used(cli, project, tmp_path):
+    for kind in ("debug", "release"):
+        source = f'const char *v(void) {{ return "the {kind} copy"; }}'
+        prebuild(project / f"src/{kind}/libv.so", source)
+    rules = """
+        file(COPY debug release DESTINATION .)
+        file(WRITE m.c "char *v(void); char *f(void) { return v() ?: \\"${GREETING}\\"; }")
+        add_library(m MODULE m.c)
+        target_link_libraries(m ${CMAKE_BINARY_DIR}/release/libv.so)
+        install(TARGETS m DESTINATION .)
+    """
+    support.write(project, PROJECT | {"src/CMakeLists.txt": support.cmake_lists(rules)})
+    with zipfile.ZipFile(wheel_in(cli.build(".", *ARM)["path"], tmp_path / "bundle")) as wheel:
+        (name,) = [name for name in wheel.namelist() if "/libv-" in name]
+        assert b"the release copy" in wheel.read(name)
 
 
 def test_a_module_named_for_the_build_machine_is_refused(cli, project):
@@ -163,13 +168,12 @@ def test_a_project_that_cannot_be_built_is_refused_before_compiling(
 
 
 @pytest.mark.parametrize(
-    ("python", "platform"), [("3.11", "android-aarch64"), ("2.7", "linux-aarch64")]
+    ("version", "platform"), [("3.11", "android-aarch64"), ("2.7", "linux-aarch64")]
 )
-def test_what_has_no_wheels_is_refused(context, python, platform):
+def test_what_has_no_wheels_is_refused(context, version, platform):
+    loaded = catalog.load_platform(platform, support.ROOT)
     with pytest.raises(UsageError):
-        python.pin(
-            Lock(context), Wheel(python=python), catalog.load_platform(platform, support.ROOT)
-        )
+        python.pin(Lock(context), Wheel(python=version), loaded)
 
 
 @pytest.mark.slow
@@ -182,5 +186,6 @@ def test_apache_tvm_ffi_imports_on_arm(cli, project, tmp_path):
 
     zipfile.ZipFile(built).extractall(tmp_path / "site")
     shutil.copy(typing_extensions.__file__, tmp_path / "site")
-    code = "import tvm_ffi; print(tvm_ffi.convert(lambda a, b: a + b)(40, 2), list(tvm_ffi.Array([1, 2])))"
+    code = "import tvm_ffi; add = tvm_ffi.convert(lambda a, b: a + b);"
+    code += " print(add(40, 2), list(tvm_ffi.Array([1, 2])))"
     assert on_arm(code, tmp_path / "site") == "42 [1, 2]"

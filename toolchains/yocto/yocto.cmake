@@ -1,12 +1,14 @@
-# A Yocto SDK's compiler, flags and sysroot. Its own toolchain file needs its environment script sourced first, which
-# would hand the cross compiler to every nested build for the build machine too. Here the script is only read.
+# This file takes the compiler, the flags and the sysroot from a Yocto SDK's environment script.
+# The SDK's own toolchain file needs that script to be sourced, which would also hand the cross
+# compiler to every nested build for the build machine.
 include_guard()
 file(GLOB _scripts "${YOCTO_SDK}/environment-setup-*")
 # A multilib SDK has one more script, for 32 bits.
 list(FILTER _scripts EXCLUDE REGEX "/environment-setup-[^/]*(lib32|gnueabi)[^/]*$")
 list(LENGTH _scripts _count)
 if(NOT _count EQUAL 1)
-  message(FATAL_ERROR "Set YOCTO_SDK to a folder with one environment-setup-* script; '${YOCTO_SDK}' has ${_count}.")
+  message(FATAL_ERROR "Set YOCTO_SDK to a folder with one environment-setup-* script; "
+    "'${YOCTO_SDK}' has ${_count}.")
 endif()
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES YOCTO_SDK CMAKE_SYSTEM_PROCESSOR)
 
@@ -18,7 +20,8 @@ endfunction()
 
 set(CMAKE_SYSTEM_NAME Linux)
 _yocto_read(CMAKE_SYSROOT "$SDKTARGETSYSROOT")
-# CC is the compiler and then the flags for the board's CPU. CFLAGS is left out: it is optimisation and debugging.
+# CC is the compiler and then the flags for the board's CPU.
+# CFLAGS is left out, since it only chooses optimisation and debugging.
 _yocto_read(CMAKE_C_COMPILER "$(command -v \${CC%% *})")
 _yocto_read(CMAKE_CXX_COMPILER "$(command -v \${CXX%% *})")
 _yocto_read(_tuning "\${CC#* }")

@@ -10,8 +10,8 @@ from pathlib import Path
 from buildctl.audit.elf import Elf
 from buildctl.audit.loader import REPLACEABLE, Loader, is_relative, route, stays_inside, too_new
 from buildctl.audit.tree import FileTree
+from buildctl.builders.libraries import Dependent, LibraryFinder, is_same_library
 from buildctl.core import files, process
-from buildctl.engine.staging.libraries import Dependent, LibraryFinder, is_same_library
 from buildctl.recipe.platform import Platform
 
 

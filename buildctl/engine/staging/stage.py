@@ -7,13 +7,13 @@ from pathlib import Path
 
 from buildctl.audit.tree import FileTree
 from buildctl.builders import file_api
+from buildctl.builders.libraries import LibraryFinder
 from buildctl.builders.records import Link, Records
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle.manifest import Component
 from buildctl.engine.job import Job
 from buildctl.engine.staging import cpu, gathering, linking, notices, restrictions, splitting
 from buildctl.engine.staging.gathering import Origin
-from buildctl.engine.staging.libraries import LibraryFinder
 from buildctl.engine.work_folder import Compiled
 from buildctl.recipe.roles import CondaRole
 
@@ -45,7 +45,7 @@ def stage(
     origins = gathering.gather(workspace, compiled, bundled_files, tree)
     paths = {name: origin.path for name, origin in origins.items()}
     records = Records(workspace)
-    finder = LibraryFinder(workspace, records, compiled.conan)
+    finder = LibraryFinder(workspace, records, compiled.conan.libraries)
     strip = toolchain_program(workspace, "CMAKE_STRIP")
     libraries = linking.Libraries(tree, job.step.platform, finder, paths)
     libraries.bring(strip)

@@ -15,7 +15,7 @@ from pathlib import Path
 from buildctl.audit import tree
 from buildctl.audit.binary import mapped
 from buildctl.audit.elf import Elf
-from buildctl.builders.conan.install import ConanPackages
+from buildctl.builders import mounts
 from buildctl.builders.records import Link, Records
 from buildctl.builders.workspace import Workspace
 from buildctl.core.errors import BuildctlError
@@ -39,13 +39,15 @@ class Dependent:
 
 
 class LibraryFinder:
-    """This finds the libraries of one build. Its paths are real ones."""
+    """This finds the libraries of one build, and returns their real paths."""
 
-    def __init__(self, workspace: Workspace, records: Records, conan: ConanPackages) -> None:
+    def __init__(
+        self, workspace: Workspace, records: Records, conan_folders: Iterable[Path | str]
+    ) -> None:
         self._runtime = [workspace.real(folder) for folder in workspace.runtime_folders]
         self._workspace = workspace
         self._records = records
-        self._conan = conan
+        self._conan_folders = [workspace.real(folder) for folder in conan_folders]
         self._files: dict[Path, Elf | None] = {}
 
     def dependent(self, name: str, file: Elf, origin: Path, via: Link | None = None) -> Dependent:
@@ -77,6 +79,14 @@ class LibraryFinder:
         """Tell whether a library that is brought along is one of the toolchain's."""
         return not self._is_own(path)
 
+    def seen(self, path: Path) -> Path:
+        """Return where the build sees one of its own files, or one of conan's."""
+        world = self._workspace.world
+        for folder in (world.root, world.input(mounts.CONAN)):
+            if path.is_relative_to(world.real(folder)):
+                return folder / path.relative_to(world.real(folder))
+        return path
+
     def conflict(self, library: str, first: str, second: str) -> BuildctlError:
         """Return the error for a name that two files claim, each of which is described."""
         return BuildctlError(
@@ -87,10 +97,7 @@ class LibraryFinder:
 
     def shown(self, path: Path) -> str:
         """Return a file's path as the user knows it."""
-        world = self._workspace.world
-        if path.is_relative_to(world.folder):
-            path = world.root / path.relative_to(world.folder)
-        return self._workspace.with_users_paths(str(path))
+        return self._workspace.with_users_paths(str(self.seen(path)))
 
     def _read_by(self, link: Link | None, library: str) -> list[Elf]:
         if link is None:
@@ -103,7 +110,7 @@ class LibraryFinder:
         folders = [dependent.origin.parent, dependent.origin.parent.parent / "lib"]
         if dependent.link:
             folders += dependent.link.searched_folders
-        folders += map(workspace.real, self._conan.libraries)
+        folders += self._conan_folders
         paths = [folder / library for folder in folders]
         for prefix in (workspace.destdir, workspace.needs):
             paths += sorted(
@@ -131,7 +138,8 @@ class LibraryFinder:
         return [file for file in found if self._is_own(file.path)]
 
     def _is_own(self, path: Path) -> bool:
-        folders = [self._workspace.world.folder, *map(self._workspace.real, self._conan.folders)]
+        world = self._workspace.world
+        folders = [world.folder, world.real(world.input(mounts.CONAN))]
         return any(path.is_relative_to(folder) for folder in folders)
 
     def _libraries(self, paths: Iterable[Path]) -> list[Elf]:
