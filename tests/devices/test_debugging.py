@@ -1,14 +1,17 @@
 """A crash shows where it happened, gdb opens on a program, and sanitizer builds run."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+from buildctl.bundle import archive, debug
 from buildctl.core import process
 from buildctl.devices import bundles, connect
 from buildctl.devices.debugging import gdb_install
 from buildctl.inputs import conda
-from tests import support
+from tests import manual, support
 from tests.devices import rigs
 
 PROJECT = rigs.HERE / "crashing"
@@ -32,7 +35,7 @@ def frames(output):
     return [line.strip() for line in output.splitlines() if line.strip().startswith("#")]
 
 
-def debug(cli, rig, bundle, commands, *arguments):
+def in_gdb(cli, rig, bundle, commands, *arguments):
     """Type commands into `run --gdb`, and return all that it prints."""
     with rig.start(cli, "run", bundle, "--gdb", *arguments) as started:
         stdout, stderr = started.communicate("\n".join([*commands, ""]), timeout=300)
@@ -64,6 +67,29 @@ def test_other_kinds_of_crash_have_a_backtrace(cli, request, crashing, kind, how
     backtrace = frames(rig(cli, "run", crashing[rig.platform], "app", how, status=status).stderr)
     assert any(frame in line for line in backtrace), backtrace
     assert len(backtrace) < 15
+
+
+def test_lines_come_only_from_the_bundles_own_debug_file(cli, crashing, project):
+    original = crashing["linux-aarch64"]
+    bundle = Path(shutil.copy(original, project))
+    shutil.copy(debug.path_of(crashing["linux-x86_64"]), debug.path_of(bundle))
+    error = cli("run", bundle, "app", "library", status=139).stderr
+    assert "belongs to another build" in error and NULL_POINTER not in error
+    assert frames(error)[0].startswith("#0 codec::decode(int const*) (lib/libcodec.so+0x")
+    # The file also serves a bundle that was unpacked beside it.
+    shutil.copy(debug.path_of(original), project)
+    folder = project / "unpacked"
+    archive.unpack(bundle, folder)
+    assert NULL_POINTER in cli("run", folder, "app", "library", status=139).stderr
+
+
+def test_the_guide_shows_what_happens(cli, project):
+    shutil.copytree(PROJECT, project, dirs_exist_ok=True)
+    assert "The program waits" in manual.follow(cli, "docs/debugging.md")
+    command, *shown = manual.blocks("docs/debugging.md", "console")[0].splitlines()
+    printed = manual.shell(cli, command.removeprefix("$ "), status=139)
+    address = re.compile(r"\+0x\w+")
+    assert address.sub("", "\n".join(shown)) in address.sub("", printed)
 
 
 def test_a_failed_test_has_the_backtrace_in_its_reason(cli, crashing):
@@ -139,7 +165,7 @@ def test_a_breakpoint_shows_the_projects_source(cli, request, crashing, project,
     rig = request.getfixturevalue(kind)
     shutil.copytree(PROJECT, project, dirs_exist_ok=True)
     commands = ["break codec::decode", "break main", "continue", "print words[2]", "continue"]
-    output = debug(cli, rig, crashing[rig.platform], commands, "app", "library", "a $b")
+    output = in_gdb(cli, rig, crashing[rig.platform], commands, "app", "library", "a $b")
     assert '"a $b"' in output
     assert "{ return first(values) + 1; }" in output
 
@@ -161,7 +187,7 @@ def test_gdb_reaches_a_board_through_its_gdbserver(cli, board, crashing, project
         *("break codec.cpp:3", "continue"),
     ]
     options = ["--source", f"app={sources}", "--env", "GREETING=a b"]
-    output = debug(cli, board, bundle, commands, *options, "app", "library", "a $b")
+    output = in_gdb(cli, board, bundle, commands, *options, "app", "library", "a $b")
     assert '"a $b"' in output and '"GREETING=a b"' in output
     assert "return *values;  // the null pointer" in output
 
