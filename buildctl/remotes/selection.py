@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from buildctl.core.errors import UsageError, suggest
-from buildctl.recipe import catalog, options
+from buildctl.recipe import build_types, catalog, options
 from buildctl.recipe.decoding import BOOLEANS
 from buildctl.remotes import versions
 from buildctl.remotes.index import IndexRecord
@@ -169,6 +169,8 @@ def _spellings_in(record: IndexRecord, name: str) -> list[str]:
     """Return the spellings of an option and its value that the bundle's variant may hold."""
     value = record.options[name]
     spellings = [f"{name}_{value}"]
+    if name == build_types.OPTION:
+        spellings.append(value.lower())
     if value == "true":
         spellings.append(name)
     if value == "false":
@@ -182,6 +184,8 @@ def _has_option(record: IndexRecord, name: str, value: str) -> bool:
     published = record.options.get(name)
     if published in ("true", "false"):
         return BOOLEANS.get(value.lower()) == BOOLEANS[published]
+    if published and name == build_types.OPTION:
+        return value.lower() == published.lower()
     return value == published
 
 

@@ -203,3 +203,12 @@ def test_a_wrong_url_is_a_usage_error(url):
     with pytest.raises(UsageError) as error:
         connect(url)
     assert "secret" not in str(error.value)
+
+
+def test_another_build_type_is_pulled_only_when_asked_for(cli, project):
+    support.write(project, support.HELLO)
+    cli.build(".", "--arch", "aarch64", "--build-type", "Debug")
+    cli("publish", *project.glob("dist/*"), "--to", "shelf")
+    call = ("pull", "hello", "--from", "shelf", "--out", "pulled")
+    assert "add -o build-type=Debug" in cli(*call, status=2).stderr
+    assert cli(*call, "-o", "build-type=debug").stdout.endswith("-debug.tar.zst\n")
