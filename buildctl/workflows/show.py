@@ -1,4 +1,4 @@
-"""One recipe or platform, as buildctl reads it."""
+"""This command shows one recipe or platform, as buildctl reads it."""
 
 from pathlib import Path
 
@@ -13,41 +13,48 @@ from buildctl.store.context import Context, opened
 
 
 class ShownRecipe(Record, frozen=True):
+    """This is a recipe as it is written."""
+
     file: Path
     recipe: Recipe
 
 
 class ShownPlatform(Record, frozen=True):
+    """This is a platform, with what it extends filled in."""
+
     file: Path
     platform: Platform
     by_hand: list[str]
-    """The start of a CMake command that uses its toolchain without buildctl."""
+    """This is the start of a CMake command that uses its toolchain without buildctl."""
     installed: bool
 
 
 def show(name: str, *, context: Context | None = None) -> ShownRecipe | ShownPlatform:
+    """Return the platform of this name, or else the recipe of this name or path."""
     with opened(context) as context:
         platforms = catalog.platforms(context.project)
-        if name not in platforms:
-            try:
-                file = catalog.find_recipe(name, context.project)
-            except UsageError as error:
-                known = [*platforms, *catalog.recipes(context.project)]
-                raise UsageError(
-                    f"there is no recipe or platform `{name}`", remedy=suggest(name, known)
-                ) from error
-            return ShownRecipe(file, resolving.load(file).recipe)
-        platform = catalog.load_platform(name, context.project)
-        toolchain, installed = platform.toolchain, True
-        values = {"api": str(platform.api), "arch": platform.arch}
-        if toolchain.conda:
-            packages = conda.pin(Lock(context), toolchain.conda)
-            values["toolchain"] = str(conda.location(context, packages))
-            installed = conda.is_installed(context, packages)
-        defines = [
-            f"-D{key}={lookups.fill(value, values, None)}"
-            for key, value in toolchain.defines.items()
-        ]
-        return ShownPlatform(
-            platforms[name], platform, ["cmake", "--toolchain", toolchain.file, *defines], installed
-        )
+        if name in platforms:
+            return _show_platform(context, name, platforms[name])
+        try:
+            file = catalog.find_recipe(name, context.project)
+        except UsageError as error:
+            known = [*platforms, *catalog.recipes(context.project)]
+            raise UsageError(
+                f"there is no recipe or platform `{name}`", remedy=suggest(name, known)
+            ) from error
+        return ShownRecipe(file, resolving.load(file).recipe)
+
+
+def _show_platform(context: Context, name: str, file: Path) -> ShownPlatform:
+    platform = catalog.load_platform(name, context.project)
+    toolchain = platform.toolchain
+    values = {"api": str(platform.api), "arch": platform.arch}
+    is_installed = True
+    if toolchain.conda:
+        packages = conda.pin(Lock(context), toolchain.conda)
+        values["toolchain"] = str(conda.location(context, packages))
+        is_installed = conda.is_installed(context, packages)
+    command = ["cmake", "--toolchain", toolchain.file]
+    for variable, value in toolchain.defines.items():
+        command.append(f"-D{variable}={lookups.fill(value, values, later=None)}")
+    return ShownPlatform(file, platform, command, is_installed)

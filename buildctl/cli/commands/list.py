@@ -1,3 +1,5 @@
+"""This is `buildctl list`."""
+
 from buildctl.cli import options, output
 
 
@@ -9,11 +11,8 @@ def command(json: options.Json = False) -> None:
     if json:
         output.print_json(found)
         return
-    output.print_table(
-        ((each.name, each.version, each.description) for each in found.recipes),
-        ("RECIPE", "VERSION", ""),
-    )
+    recipes = [(recipe.name, recipe.version, recipe.description) for recipe in found.recipes]
+    platforms = [(platform.name, platform.description) for platform in found.platforms]
+    output.print_table(recipes, header=("RECIPE", "VERSION", ""))
     print()
-    output.print_table(
-        ((each.name, each.description) for each in found.platforms), ("PLATFORM", "")
-    )
+    output.print_table(platforms, header=("PLATFORM", ""))

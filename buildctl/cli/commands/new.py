@@ -1,3 +1,5 @@
+"""This is `buildctl new`."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated

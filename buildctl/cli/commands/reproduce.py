@@ -1,3 +1,5 @@
+"""This is `buildctl reproduce`."""
+
 import typer
 
 from buildctl.cli import options, output
@@ -28,8 +30,10 @@ def command(
     elif result.reproduced:
         print(f"reproduced: {bundle}  sha256 {result.sha256}")
     else:
-        print(f"not reproduced: {bundle}", result.comparison, sep="\n")
-        for line in result.tools:
-            print(f"a likely cause: here {line}")
+        print(f"not reproduced: {bundle}")
+        for cause in result.causes:
+            print(f"a likely cause: {cause}")
+        print(result.comparison)
         print(f"the new bundle is {result.rebuilt}")
-    raise typer.Exit(0 if result.reproduced else 1)
+    if not result.reproduced:
+        raise typer.Exit(1)

@@ -1,3 +1,5 @@
+"""This is `buildctl show`."""
+
 import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +10,10 @@ from buildctl.cli import options, output
 from buildctl.core.errors import UsageError, redact, suggest
 
 if TYPE_CHECKING:
+    from buildctl.recipe.model import Option, Recipe
     from buildctl.workflows.show import ShownPlatform, ShownRecipe
+
+Rows = Iterator[tuple[str, str]]
 
 
 def command(
@@ -21,25 +26,28 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Show a recipe with its options, or a platform."""
-    from buildctl.core import documents
     from buildctl.workflows.show import ShownRecipe, show
 
     if schema:
-        from buildctl.recipe.schema import MODELS, json_schema
-
-        if name not in MODELS:
-            raise UsageError(f"there is no format `{name}`", remedy=suggest(name, MODELS))
-        output.print_json(json_schema(name))
+        _print_schema(name)
         return
     shown = show(name, context=output.context())
     if json:
-        print(redact(documents.pretty(shown).decode()), end="")
+        output.print_json(shown, redacted=True)
         return
-    rows = _of_recipe(shown) if isinstance(shown, ShownRecipe) else _of_platform(shown)
+    rows = _recipe_rows(shown) if isinstance(shown, ShownRecipe) else _platform_rows(shown)
     output.print_table((key, redact(value)) for key, value in rows if value)
 
 
-def _of_recipe(shown: "ShownRecipe") -> Iterator[tuple[str, str]]:
+def _print_schema(name: str) -> None:
+    from buildctl.recipe.schema import MODELS, json_schema
+
+    if name not in MODELS:
+        raise UsageError(f"there is no format `{name}`", remedy=suggest(name, MODELS))
+    output.print_json(json_schema(name))
+
+
+def _recipe_rows(shown: "ShownRecipe") -> Rows:
     recipe = shown.recipe
     yield "recipe", f"{recipe.name} {recipe.version}"
     yield "", recipe.description
@@ -47,49 +55,49 @@ def _of_recipe(shown: "ShownRecipe") -> Iterator[tuple[str, str]]:
     yield "license", recipe.license
     yield "platforms", ", ".join(recipe.platforms) or "any"
     for name, option in recipe.options.items():
-        default = "required" if option.default is None else f"default: {option.default}"
-        yield (
-            f"-o {name}",
-            "; ".join(
-                filter(None, [option.help.removesuffix("."), "|".join(option.values), default])
-            ),
-        )
+        yield f"-o {name}", _describe_option(option)
     for name, source in recipe.sources.items():
-        origin = f"{source.path or source.url or source.pypi or source.git} {source.tag or source.commit}"
+        address = source.path or source.url or source.pypi or source.git
+        origin = f"{address} {source.tag or source.commit}"
         yield f"source {name}", origin.replace("$(version)", recipe.version)
-    bodies = [recipe, *recipe.when]
-    yield (
-        "needs",
-        ", ".join(name for body in bodies for name in [*body.needs, *body.tools.values()]),
-    )
-    yield "conan", ", ".join(name for body in bodies if body.conan for name in body.conan.requires)
-    yield (
-        "sdks",
-        ", ".join(f"{name} {versions}" for body in bodies for name, versions in body.sdks.items()),
-    )
-    yield "tests", ", ".join(dict.fromkeys(name for body in bodies for name in body.tests))
+    yield from _rows_with_conditions(recipe)
 
 
-def _of_platform(shown: "ShownPlatform") -> Iterator[tuple[str, str]]:
+def _describe_option(option: "Option") -> str:
+    default = "required" if option.default is None else f"default: {option.default}"
+    parts = [option.help.removesuffix("."), "|".join(option.values), default]
+    return "; ".join(filter(None, parts))
+
+
+def _rows_with_conditions(recipe: "Recipe") -> Rows:
+    """These rows include what any `when` block adds."""
+    needs: list[str] = []
+    conan: list[str] = []
+    sdks: list[str] = []
+    tests: list[str] = []
+    for body in (recipe, *recipe.when):
+        needs += [*body.needs, *body.tools.values()]
+        if body.conan:
+            conan += body.conan.requires
+        sdks += map(" ".join, body.sdks.items())
+        tests += body.tests
+    yield "needs", ", ".join(needs)
+    yield "conan", ", ".join(conan)
+    yield "sdks", ", ".join(sdks)
+    yield "tests", ", ".join(dict.fromkeys(tests))
+
+
+def _platform_rows(shown: "ShownPlatform") -> Rows:
     platform = shown.platform
+    compiler = [*platform.toolchain.conda, *map(" ".join, platform.toolchain.sdks.items())]
     yield "platform", platform.name
     yield "", platform.description
     yield "file", str(shown.file)
     yield "cpu", " ".join([platform.cpu, *platform.flags])
-    yield (
-        "newest symbols",
-        ", ".join(f"{prefix}_{version}" for prefix, version in platform.ceilings.items()),
-    )
+    yield "newest symbols", ", ".join(map("_".join, platform.ceilings.items()))
     yield "api level", str(platform.api or "")
     yield "libraries", " ".join(platform.libraries)
-    yield (
-        "compiler",
-        ", ".join([*platform.toolchain.conda, *map(" ".join, platform.toolchain.sdks.items())]),
-    )
+    yield "compiler", ", ".join(compiler)
     yield "by hand", shlex.join(shown.by_hand)
-    yield (
-        "",
-        ""
-        if shown.installed
-        else "(after the first build or fetch for it, which installs the compiler)",
-    )
+    if not shown.installed:
+        yield "", "(after the first build or fetch for it, which installs the compiler)"
