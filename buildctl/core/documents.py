@@ -1,5 +1,6 @@
 """This module writes JSON with sorted keys, and checks the version of every stored format."""
 
+import re
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -62,12 +63,28 @@ def plain(value: object) -> Any:
 
 def compact(value: object) -> bytes:
     """Return the value's JSON on one line."""
-    return msgspec.json.encode(plain(value), order="sorted")
+    data = plain(value)
+    try:
+        return msgspec.json.encode(data, order="sorted")
+    except UnicodeEncodeError:
+        return _with_undecoded_names(data)
 
 
 def pretty(value: object) -> bytes:
     """Return the value's JSON as people read it."""
     return msgspec.json.format(compact(value)) + b"\n"
+
+
+def _with_undecoded_names(data: object) -> bytes:
+    """A file's name or an argument may hold bytes that the locale could not decode.
+
+    Those that are UTF-8 become the text that they stand for, and the rest are spelt like `\\xe9`.
+    """
+    import json
+
+    text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    text = text.encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: rf"\\x{ord(byte[0]) & 0xFF:x}", text).encode()
 
 
 def decode(

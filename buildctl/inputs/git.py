@@ -44,6 +44,7 @@ _UNREACHABLE = (
     "uthentication",
     "could not read Username",
     "Permission denied",
+    "certificate",
 )
 _FULL_LENGTHS = (40, 64)
 _REDIRECTIONS = (

@@ -1,6 +1,7 @@
 """The command line stays clear on machines and in conditions that are not the usual ones."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -84,6 +85,11 @@ def test_json_is_utf_8_in_the_c_locale(cli, project, command):
     document = json.dumps(json.loads(printed), ensure_ascii=False)
     assert "crème brûlée" in document
     assert "recipes/café/recipe.yaml" in document
+
+
+def test_json_is_valid_for_a_name_that_is_not_utf_8(cli, project):
+    support.write(project, {os.fsdecode(b"recipes/caf\xe9/recipe.yaml"): support.recipe("a", "")})
+    assert r"caf\xe9" in [recipe["name"] for recipe in cli.json("list")["recipes"]]
 
 
 def test_a_failed_download_is_not_logged_as_done(cli, project):

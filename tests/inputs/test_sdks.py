@@ -1,3 +1,5 @@
+"""These tests find, check, hash and download a made-up vendor's SDK."""
+
 import hashlib
 import os
 import shutil
@@ -47,9 +49,8 @@ def acme(folder, version="2.0"):
 
 
 def locate(context, wanted="*", path=None, **keywords):
-    return sdks.locate(context, [("acme", wanted)], {"acme": path} if path else {}, **keywords)[
-        "acme"
-    ]
+    given = {"acme": path} if path else {}
+    return sdks.locate(context, [("acme", wanted)], given, **keywords)["acme"]
 
 
 def test_the_flag_goes_before_the_variable_and_that_before_the_usual_folders(
@@ -211,7 +212,8 @@ class TestDownload:
             archive.writestr(link, "libacme.so")
         sha256 = hashlib.sha256(self.archive.read_bytes()).hexdigest()
         with support.serving(self.archive.parent) as address:
-            download = f"{{version: 2.0, url: '{address}/acme.zip', sha256: {sha256}, terms: https://example.com/eula}}"
+            origin = f"url: '{address}/acme.zip', sha256: {sha256}"
+            download = f"{{version: 2.0, {origin}, terms: https://example.com/eula}}"
             text = f"{DESCRIPTION}    downloads:\n      {os.uname().machine}: {download}\n"
             support.write(project, {"toolchains/sdks/acme.yaml": text})
             yield

@@ -1,4 +1,4 @@
-"""Each kind of source, from the recipe to the files that a build sees."""
+"""These tests follow each kind of source from the recipe to the files that a build sees."""
 
 import base64
 import json
@@ -15,6 +15,7 @@ from buildctl.bundle import archive
 from buildctl.core import digests
 from buildctl.inputs import local
 from tests import support
+from tests.core import company
 from tests.support import git, recipe, repository, write
 
 COPY_ALL = "bundle: {share: $(sources.s)}"
@@ -112,20 +113,10 @@ def test_git_with_submodules_two_deep_is_locked_and_cached(cli, project, tmp_pat
     deepest = repository(tmp_path / "deepest", {"c": "3"})
     middle = repository(tmp_path / "middle", {"b": "2"}, {"in": deepest})
     top = repository(tmp_path / "top", {"a": "1\n"}, {"wanted": middle, "other": deepest})
-    write(
-        project,
-        {
-            "recipe.yaml": recipe(
-                "s", COPY_ALL, f"{{git: 'file://{top}', tag: v$(version), submodules: wanted}}"
-            )
-        },
-    )
-    windows_minded = {
-        "GIT_CONFIG_GLOBAL": str(
-            write(tmp_path, {"config": "[core]\nautocrlf = true\n"}) / "config"
-        )
-    }
-    found = files_of(cli, env=windows_minded)
+    source = f"{{git: 'file://{top}', tag: v$(version), submodules: wanted}}"
+    write(project, {"recipe.yaml": recipe("s", COPY_ALL, source)})
+    write(tmp_path, {"config": "[core]\nautocrlf = true\n"})
+    found = files_of(cli, env={"GIT_CONFIG_GLOBAL": str(tmp_path / "config")})
     assert {name for name in found if ".gitmodules" not in name} == {"a", "wanted/b", "wanted/in/c"}
     assert (tmp_path / "unpacked/share/a").read_bytes() == b"1\n"
     assert list(json.loads((project / "buildctl.lock").read_text())["git"].values()) == [
@@ -149,6 +140,35 @@ def test_git_by_a_short_commit_and_with_a_wrong_tag(cli, project, tmp_path):
     assert "has no tag or branch `v9`" in cli("build", ".", status=2).stderr
 
 
+@pytest.mark.parametrize("kind", ["git", "pypi"])
+def test_a_private_authority_is_trusted_by_any_usual_variable(
+    cli, project, tmp_path, monkeypatch, kind
+):
+    monkeypatch.delenv("GIT_SSL_CAINFO", raising=False)
+    keys = company.make_authority(tmp_path / "keys")
+    authority = keys / "authority/ca.pem"
+    top = repository(tmp_path / "top", {"a": "1"})
+    answers = {
+        "/top/info/refs": f"{git(top, 'rev-parse', 'HEAD')}\trefs/tags/v1\n".encode(),
+        "/tiny/": f'<a href="tiny-1.0.tar.gz#sha256={"1" * 64}">tiny</a>'.encode(),
+    }
+
+    def answer(path):
+        return answers.get(path.partition("?")[0])
+
+    with company.serving(keys, answer, needs_login=False) as address:
+        sources = {"git": f"{{git: '{address}/top', tag: v1}}", "pypi": "{pypi: tiny==1.0}"}
+        write(project, {"recipe.yaml": recipe("s", COPY_ALL, sources[kind])})
+        lock = partial(cli, "lock", "--arch=aarch64", "--update")
+        settings = {"PIP_INDEX_URL": address, "PIP_CONFIG_FILE": os.devnull}
+        assert "certificate" in lock(env=settings, status=3).stderr
+        lock(env=settings | {"CONDA_SSL_VERIFY": str(authority)})
+        assert json.loads((project / "buildctl.lock").read_text())[kind]
+        if kind == "git":
+            write(tmp_path, {"config": f"[http]\nsslCAInfo = {authority}\n"})
+            lock(env={"GIT_CONFIG_GLOBAL": str(tmp_path / "config")})
+
+
 def test_an_sdist_comes_through_the_users_own_index(cli, project, tmp_path):
     sdist = tmp_path / "index/tiny/tiny-1.0.tar.gz"
     write(
@@ -167,7 +187,10 @@ def test_an_sdist_comes_through_the_users_own_index(cli, project, tmp_path):
             is_known = (
                 self.headers["Authorization"] == f"Basic {base64.b64encode(b'me:s3cret').decode()}"
             )
-            super().do_GET() if is_known else self.send_error(401)
+            if is_known:
+                super().do_GET()
+            else:
+                self.send_error(401)
 
     with support.serving(partial(Private, directory=tmp_path / "index")) as address:
         settings = {

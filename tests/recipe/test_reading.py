@@ -1,4 +1,4 @@
-"""Recipes as people write and save them, and the errors for those that are wrong."""
+"""These tests read recipes as people write and save them, and recipes that are wrong."""
 
 import codecs
 import resource
@@ -81,9 +81,8 @@ def test_scalars_keep_their_text(tmp_path):
     ],
 )
 def test_a_file_as_people_save_it_works_like_a_clean_one(tmp_path, saved):
-    assert documents.compact(resolve(tmp_path, saved).recipe) == documents.compact(
-        resolve(tmp_path, CLEAN).recipe
-    )
+    expected = documents.compact(resolve(tmp_path, CLEAN).recipe)
+    assert documents.compact(resolve(tmp_path, saved).recipe) == expected
 
 
 def test_yml_is_found_too(tmp_path):
@@ -136,23 +135,18 @@ BLOCKS = [
 
 
 def test_the_order_of_when_blocks_does_not_matter(tmp_path):
-    one, other = (
-        resolve(tmp_path, CLEAN + "when:\n" + "".join(b), logging="on")
-        for b in (BLOCKS, BLOCKS[::-1])
-    )
-    assert one.recipe == other.recipe and one.variant == "logging"
-    assert (
-        sorted(one.recipe.cmake.flags) == ["-DLINUX", "-DLOUD"]
-        and one.recipe.cmake.defines["BUILD_TESTING"] == "ON"
-    )
+    one = resolve(tmp_path, CLEAN + "when:\n" + "".join(BLOCKS), logging="on")
+    other = resolve(tmp_path, CLEAN + "when:\n" + "".join(reversed(BLOCKS)), logging="on")
+    assert one.recipe == other.recipe
+    assert one.variant == "logging"
+    assert sorted(one.recipe.cmake.flags) == ["-DLINUX", "-DLOUD"]
+    assert one.recipe.cmake.defines["BUILD_TESTING"] == "ON"
 
 
 def test_when_blocks_that_disagree_are_an_error(tmp_path):
+    contrary = "  - {match: {}, cmake: {defines: {BUILD_TESTING: NO}}}\n"
     with pytest.raises(UsageError, match="disagree on `BUILD_TESTING`"):
-        resolve(
-            tmp_path,
-            f"{CLEAN}when:\n{BLOCKS[0]}  - {{match: {{}}, cmake: {{defines: {{BUILD_TESTING: NO}}}}}}\n",
-        )
+        resolve(tmp_path, f"{CLEAN}when:\n{BLOCKS[0]}{contrary}")
 
 
 def test_values_that_would_share_a_name_get_different_ones(tmp_path):

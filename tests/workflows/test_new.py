@@ -1,3 +1,5 @@
+"""These tests write recipes for existing CMake projects."""
+
 import pytest
 import yaml
 from hypothesis import given
@@ -58,15 +60,17 @@ def test_a_project_that_installs_nothing_bundles_what_it_builds(cli, project):
             set_target_properties(tool_cli PROPERTIES OUTPUT_NAME tool)
             target_link_libraries(tool_cli words)
         """,
-        "app/main.c": "#include <stdio.h>\nconst char *word(void);\nint main(void) { puts(word()); }",
+        "app/main.c": """
+            #include <stdio.h>
+            const char *word(void);
+            int main(void) { puts(word()); }
+        """,
     }
     support.write(project / "my tool", files)
 
     assert len(cli.json("new", "my tool")["notes"]) == 2
-    assert (
-        cli("run", cli.build("./my tool", "--arch", "aarch64")["path"], "--", "bin/tool").stdout
-        == "hi\n"
-    )
+    bundle = cli.build("./my tool", "--arch", "aarch64")["path"]
+    assert cli("run", bundle, "--", "bin/tool").stdout == "hi\n"
 
 
 def test_a_conanfile_and_a_python_project_are_taken_up(tmp_path):
@@ -91,18 +95,21 @@ def test_a_conanfile_and_a_python_project_are_taken_up(tmp_path):
 
 
 def test_files_as_windows_saves_them_are_read(tmp_path):
-    lists = (
-        "\ufeffproject(demo\r\n  VERSION 2.30)\r\n#[[ project(no)\r\n]]\r\ninstall(FILES a)\r\n".encode()
-        + b"# \xe9"
-    )
+    text = "project(demo\n  VERSION 2.30)\n#[[ project(no)\n]]\ninstall(FILES a)\n"
+    lists = text.replace("\n", "\r\n").encode("utf-8-sig") + b"# \xe9"
     assert recipe_for(tmp_path, {"CMakeLists.txt": lists})["version"] == "2.30"
 
 
 def test_an_option_that_switches_tests_off_is_left_alone(tmp_path):
-    lists = 'project(a)\noption(A_DISABLE_TESTS "" ON)\noption(A_DOCS "" OFF)\ninclude(CTest)\ninstall(FILES a)'
-    assert recipe_for(tmp_path, {"CMakeLists.txt": lists})["cmake"] == {
-        "defines": {"BUILD_TESTING": "OFF"}
-    }
+    lists = """
+        project(a)
+        option(A_DISABLE_TESTS "" ON)
+        option(A_DOCS "" OFF)
+        include(CTest)
+        install(FILES a)
+    """
+    recipe = recipe_for(tmp_path, {"CMakeLists.txt": lists})
+    assert recipe["cmake"] == {"defines": {"BUILD_TESTING": "OFF"}}
 
 
 def test_a_releases_folder_tells_what_the_project_does_not(tmp_path):
@@ -138,7 +145,10 @@ def test_a_refusal_writes_nothing(tmp_path, files, message):
     assert {path.name for path in tmp_path.iterdir()} == set(files)
 
 
-WORDS = 'project( include( add_subdirectory( set( option( add_library( if endif ( ) ) " [[ ]] # \\ ${a} a .. / \0'
+WORDS = (
+    "project( include( add_subdirectory( set( option( add_library( if( endif( if endif "
+    '( ) ) " [[ ]] # \\ ${a} a .. / \0'
+)
 
 
 @given(st.lists(st.sampled_from([*WORDS.split(), "\n", "x" * 300]), min_size=8))

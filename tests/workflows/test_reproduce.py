@@ -1,13 +1,12 @@
-"""Building a bundle again from its manifest."""
+"""These tests build a bundle again from its manifest."""
 
 import json
-import subprocess
 import tarfile
 
 import msgspec
 import pytest
 
-from buildctl.bundle import archive, manifest
+from buildctl.bundle import archive, manifest, provenance
 from buildctl.core import digests, documents
 from buildctl.core.errors import BuildctlError
 from buildctl.workflows.reproduce import reproduce
@@ -23,7 +22,7 @@ NOTHING = (
 
 @pytest.fixture
 def other(tmp_path):
-    """Someone else, who has neither the project nor its store."""
+    """Return the command line of someone else, who has neither the project nor its store."""
     (tmp_path / "someone else").mkdir()
     return support.Cli(tmp_path / "someone else", support.new_store(tmp_path / "their store"))
 
@@ -40,7 +39,7 @@ def small(tmp_path_factory):
 
 
 def rewritten(bundle, folder, edit):
-    """The bundle with another manifest, which is true to its files."""
+    """Return the bundle with an edited manifest, which is still true to its files."""
     data = documents.plain(archive.unpack(bundle, folder / "tree"))
     edit(data["build"])
     changed = msgspec.structs.replace(
@@ -63,18 +62,14 @@ def test_a_pulled_executorch_is_reproduced(executorch_bundle, cli, other, tmp_pa
 
 @pytest.mark.slow
 def test_with_a_store_that_has_not_even_a_compiler(executorch_bundle, project, tmp_path):
-    assert (
-        "reproduced: "
-        in support.Cli(project, tmp_path / "empty")("reproduce", executorch_bundle).stdout
-    )
+    newcomer = support.Cli(project, tmp_path / "empty")
+    assert "reproduced: " in newcomer("reproduce", executorch_bundle).stdout
 
 
 def test_dependencies_patches_links_and_empty_folders_are_carried(cli, other, project):
     patch = "--- a/note\n+++ b/note\n@@ -1 +1 @@\n-text\n+patched\n"
-    recipe = (
-        DATA
-        + "sources: {data: {path: src, patches: [fix.patch]}}\nbundle: {bin/go: go, note: $(sources.data)/link}"
-    )
+    recipe = DATA + "sources: {data: {path: src, patches: [fix.patch]}}\n"
+    recipe += "bundle: {bin/go: go, note: $(sources.data)/link}"
     cmake = (
         NOTHING
         + "if(NOT IS_DIRECTORY ${CMAKE_SOURCE_DIR}/empty)\nmessage(FATAL_ERROR gone)\nendif()"
@@ -92,26 +87,30 @@ def test_dependencies_patches_links_and_empty_folders_are_carried(cli, other, pr
 def test_something_random_in_a_conan_package_is_found_in_the_very_store_that_has_the_package(
     cli, project
 ):
-    cmake = 'string(RANDOM LENGTH 12 salt)\ntarget_compile_definitions(answer PRIVATE SALT="${salt}")'.replace(
-        "\n", "\n" + " " * 12
-    )
+    cmake = """string(RANDOM LENGTH 12 salt)
+            target_compile_definitions(answer PRIVATE SALT="${salt}")"""
     support.write(project, package("answer", "*(volatile const char *) SALT", cmake=cmake))
     support.write(project, program("answer", "{requires: [answer/1.0], index: ../index}"))
     bundle = cli.build("./app", *ARM)["path"]
     said = cli("reproduce", bundle, status=1).stdout
     assert said.startswith("not reproduced") and "inputs: the same" in said
+    assert "on the clock, on randomness or on the kernel" in said
+    assert "another buildctl" not in said
     assert any(
         line.strip().startswith("bin/app differs in") and ".rodata" in line
         for line in said.splitlines()
     )
-    assert (
-        "bin/app"
-        in cli("diff", bundle, said.split("the new bundle is ")[1].strip(), status=1).stdout
-    )
+    rebuilt = said.partition("the new bundle is ")[2].strip()
+    assert "bin/app" in cli("diff", bundle, rebuilt, status=1).stdout
 
 
 def test_all_that_is_not_carried_is_asked_for_at_once_and_checked(cli, other, project, tmp_path):
-    sources = "sources: {data: {path: src, private: true}, packed: {path: x}, repo: {git: ../repo, tag: v1}}\n"
+    sources = (
+        "sources:\n"
+        "  data: {path: src, private: true}\n"
+        "  packed: {path: x}\n"
+        "  repo: {git: ../repo, tag: v1}\n"
+    )
     support.write(project / "data", {"recipe.yaml": DATA + sources + "sdks: {acme: '*'}"})
     support.write(
         project,
@@ -122,12 +121,7 @@ def test_all_that_is_not_carried_is_asked_for_at_once_and_checked(cli, other, pr
     )
     with tarfile.open(project / "packed.tar", "w") as tar:
         tar.add(project / "repo", "top")
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "One"], ["tag", "v1"]):
-        subprocess.run(
-            ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *words],
-            cwd=project / "repo",
-            check=True,
-        )
+    support.repository(project / "repo", {})
     sdk, packed = f"--sdk=acme={project / 'sdk'}", f"--source=packed={project / 'packed.tar'}"
     bundle = cli.build("./data", *ARM, sdk, packed)["path"]
 
@@ -143,10 +137,8 @@ def test_all_that_is_not_carried_is_asked_for_at_once_and_checked(cli, other, pr
         f"--source=repo={project / 'repo'}",
     ]
     assert other.json("reproduce", bundle, *given)["reproduced"]
-    assert (
-        "did you mean `data`"
-        in other("reproduce", bundle, f"--source=dat={project / 'sdk'}", status=2).stderr
-    )
+    misspelt = other("reproduce", bundle, f"--source=dat={project / 'sdk'}", status=2)
+    assert "did you mean `data`" in misspelt.stderr
 
     support.write(project, {"data/src/note": "other", "sdk/header.h": "2"})
     said = other("reproduce", bundle, *given, status=3).stderr
@@ -156,9 +148,8 @@ def test_all_that_is_not_carried_is_asked_for_at_once_and_checked(cli, other, pr
 def test_a_compiler_of_ones_own_may_lie_elsewhere(cli, other, project, tmp_path):
     board = "schema: 1\nextends: linux-aarch64\ntoolchain: {folders: [own]}"
     support.write(project, {"toolchains/board.yaml": board, "toolchains/own/a.h": ""})
-    bundle = cli.build(support.write(project / "hello", support.HELLO), "--platform", "board")[
-        "path"
-    ]
+    support.write(project / "hello", support.HELLO)
+    bundle = cli.build("./hello", "--platform", "board")["path"]
     assert "give --source folders.0=PATH" in other("reproduce", bundle, status=3).stderr
     moved = (project / "toolchains/own").rename(tmp_path / "moved")
     given = [f"--source=folders.0={moved}", f"--source=hello={project / 'hello/src'}"]
@@ -168,9 +159,59 @@ def test_a_compiler_of_ones_own_may_lie_elsewhere(cli, other, project, tmp_path)
 def test_other_versions_of_the_tools_are_named(small, cli, tmp_path):
     bundle = rewritten(small, tmp_path, lambda step: step["versions"].update(cmake="3.1.0"))
     done = cli("reproduce", bundle, "--json", status=None)
-    assert "not 3.1.0" in done.stderr and json.loads(done.stdout)["tools"][0].startswith(
-        "cmake is "
+    assert "not 3.1.0" in done.stderr
+    assert json.loads(done.stdout)["tools"][0].startswith("cmake is ")
+
+
+def test_private_inputs_are_found_in_the_project_or_in_a_variable(cli, other, project):
+    recipe = support.recipe("data", "environment: {TOKEN: s3cret}")
+    support.write(project, {"recipe.yaml": recipe, "src/CMakeLists.txt": NOTHING, "src/note": ""})
+    bundle = cli.build(*ARM, "--build-type=Debug")["path"]
+    assert cli.json("reproduce", bundle)["reproduced"]
+
+    source = f"--source=data={project / 'src'}"
+    assert "set the variable TOKEN" in other("reproduce", bundle, source, status=3).stderr
+    assert other.json("reproduce", bundle, source, env={"TOKEN": "s3cret"})["reproduced"]
+
+
+class TestABundleFromAnotherBuildctl:
+    """Its manifest is edited into one that today's buildctl builds differently, or refuses."""
+
+    @staticmethod
+    def older(small, folder, edit):
+        bundle = rewritten(small, folder, edit)
+        statement = json.loads(provenance.path_of(small).read_text())
+        statement["subject"][0]["digest"]["sha256"] = digests.of_file(bundle)
+        statement["predicate"]["runDetails"]["builder"]["version"]["buildctl"] = "0.0.9"
+        provenance.path_of(bundle).write_text(json.dumps(statement))
+        return bundle
+
+    @staticmethod
+    def add_a_file(step):
+        step["recipe"]["bundle"] = {"more": "$(sources.data)/note"}
+
+    def test_other_bytes_are_put_down_to_the_version(self, small, cli, tmp_path):
+        said = cli("reproduce", self.older(small, tmp_path, self.add_a_file), status=1).stdout
+        assert "install buildctl 0.0.9" in said.splitlines()[1]
+        assert "randomness" not in said
+
+    @pytest.mark.parametrize(
+        "edit",
+        [
+            lambda step: step["conda"].pop("host"),
+            lambda step: step["recipe"].update(bundle={"x": "$(build)/absent"}),
+        ],
+        ids=["manifest", "build"],
     )
+    def test_a_refusal_names_what_to_install(self, small, cli, tmp_path, edit):
+        said = cli("reproduce", self.older(small, tmp_path, edit), status=3).stderr
+        assert "needs buildctl 0.0.9" in said
+        assert said.splitlines()[-1].strip().startswith("install buildctl 0.0.9")
+
+    def test_without_provenance_the_possibility_is_named(self, small, cli, tmp_path):
+        result = cli.json("reproduce", rewritten(small, tmp_path, self.add_a_file), status=1)
+        assert result["built-by"] == ""
+        assert "another buildctl may have built" in result["causes"][0]
 
 
 def test_a_bundle_from_another_kind_of_machine_says_so(small, cli, tmp_path):

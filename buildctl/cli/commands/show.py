@@ -18,7 +18,10 @@ Rows = Iterator[tuple[str, str]]
 
 def command(
     name: Annotated[
-        str, typer.Argument(help="A recipe or a platform; with --schema: recipe, platform or sdk.")
+        str,
+        typer.Argument(
+            metavar="NAME", help="A recipe or a platform; with --schema: recipe, platform or sdk."
+        ),
     ],
     schema: Annotated[
         bool, typer.Option("--schema", help="Print that format's JSON Schema, for editors.")
