@@ -24,6 +24,12 @@ SOURCES = {
         }
     """,
     "calls_once.cc": '#include <cstdio>\nint once(); int main() { printf("%d", once()); }',
+    "zones.cc": """
+        #include <chrono>
+        #include <cstdio>
+        // libstdc++ looks for its time zones with dladdr.
+        int main(int count, char **) { if (count > 1) std::chrono::get_tzdb(); puts("7"); }
+    """,
     "cosine.c": "#include <math.h>\ndouble cosine(double x) { return cos(x); }",
     "opens.c": """
         #include <dlfcn.h>
@@ -43,6 +49,13 @@ add_executable(opens opens.c)
 
 add_executable(static threads.cc once.cc)
 target_link_options(static PRIVATE -static)
+
+set(CMAKE_CXX_STANDARD 20)
+add_library(zones OBJECT zones.cc)
+foreach(flag -static -static-libstdc++)
+  add_executable(zones${flag} $<TARGET_OBJECTS:zones>)
+  target_link_options(zones${flag} PRIVATE ${flag})
+endforeach()
 
 add_compile_options(-flto)
 add_library(tiny STATIC tiny.c)
