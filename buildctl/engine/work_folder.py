@@ -4,7 +4,7 @@ The store's entry `work/NAME` holds `root`, which the build sees as /buildctl. T
 lie beside that, out of the build's reach.
 """
 
-import os
+import marshal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -106,8 +106,8 @@ def _key(workspace: Workspace, job: Job) -> str:
 
 def _state(workspace: Workspace, compiled: Compiled) -> str:
     """Return a digest that changes whenever a file of the build or of its packages does."""
-    own = files.stamps(workspace.world.folder)
-    stamps = [sorted(pair for pair in own.items() if not pair[0].startswith(f"{INPUTS}/"))]
-    for folder in compiled.conan.folders:
-        stamps.append(sorted(files.stamps(workspace.real(folder)).items()))
-    return digests.of_bytes(os.fsencode(repr(stamps)))
+    folders = [workspace.world.folder, *map(workspace.real, compiled.conan.folders)]
+    stamps = [files.stamps(folder) for folder in folders]
+    own = [pair for pair in stamps[0].items() if not pair[0].startswith(f"{INPUTS}/")]
+    # Another order of the same files would only cost a clean build, and sorting costs every build.
+    return digests.of_bytes(marshal.dumps([own, stamps[1:]], 2))

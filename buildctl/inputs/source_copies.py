@@ -63,17 +63,10 @@ class SourceCopy:
         else:
             files.remove(self.folder)
             sources.unpack(context, content, self.folder)
+        self._apply_patches(context, patch_trees, source.patches)
+        self._serve_downloads(context, step, name)
         stamps = files.stamps(self.folder)
-
-        if source.patches or source.prefetch:
-            self._apply_patches(
-                context, dict(zip(patch_roles, patch_trees, strict=True)), source.patches
-            )
-            self._serve_downloads(context, step, name)
-            unpatched, stamps = stamps, files.stamps(self.folder)
-            for path, stamp in unpatched.items():
-                if stamps.get(path) != stamp:
-                    contents.pop(path, None)
+        contents = {path: contents[path] for path in contents if _is_as_copied(stamps.get(path))}
         files.write(self.record, marshal.dumps((origin, stamps, contents)))
 
     def _read_record(self) -> _Record:
@@ -90,10 +83,8 @@ class SourceCopy:
         _remove_others(self.folder, "", untouched)
         trees.copy(context, tree, self.folder, tree.entries.keys() - untouched)
 
-    def _apply_patches(
-        self, context: Context, by_role: dict[roles.Role, Tree], names: list[str]
-    ) -> None:
-        for tree, name in zip(by_role.values(), names, strict=True):
+    def _apply_patches(self, context: Context, contents: list[Tree], names: list[str]) -> None:
+        for tree, name in zip(contents, names, strict=True):
             with context.store.scratch() as scratch:
                 trees.copy(context, tree, scratch / "patch")
                 patches.apply((scratch / "patch").read_bytes(), name, self.folder)
@@ -120,6 +111,11 @@ def fetch(context: Context, step: Step, name: str, supplies: Supplies) -> None:
         downloads = scratch / "downloads"
         copy = SourceCopy(scratch / "src" / name, scratch / "record", downloads, downloads)
         copy.restore(context, step, name, supplies)
+
+
+def _is_as_copied(stamp: Stamp | None) -> bool:
+    """Tell whether a file still has the time of modification that `trees.copy` gave it."""
+    return stamp is not None and stamp[1] == files.EPOCH * 10**9
 
 
 def _untouched(before: _Record, stamps: dict[str, Stamp], wanted: dict[str, str]) -> set[str]:

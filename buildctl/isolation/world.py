@@ -11,6 +11,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -57,14 +58,18 @@ class World:
 
     def real(self, seen: Path | str) -> Path:
         """Return where this machine has a path that the build sees."""
-        path = Path(seen)
-        if not path.is_relative_to(self.root):
-            return path
-        if path.is_relative_to(self.root / INPUTS):
-            for name, mount in self.mounts.items():
-                if path.is_relative_to(self.input(name)):
-                    return mount.folder / path.relative_to(self.input(name))
-        return self.folder / path.relative_to(self.root)
+        # This is called for thousands of files, and pathlib compares paths slowly.
+        path = f"{seen}/"
+        for prefix, folder in self._folders.items():
+            if path.startswith(prefix):
+                return Path(f"{folder}/{path.removeprefix(prefix)}")
+        return Path(seen)
+
+    @cached_property
+    def _folders(self) -> dict[str, Path]:
+        """Return each real folder under the path that the build sees, the innermost first."""
+        folders = {f"{self.input(name)}/": mount.folder for name, mount in self.mounts.items()}
+        return folders | {f"{self.root}/": self.folder}
 
     def follow(self, real: Path) -> Path | None:
         """Resolve links as the build would. Return None if they lead out of what it was shown.

@@ -44,6 +44,15 @@ def test_an_edit_a_new_header_and_an_edit_of_the_build_file_compile_only_what_th
     assert compiled(cli) == ["main.c", "other.c"]
 
 
+def test_a_new_header_does_not_compile_what_uses_the_standard_library_again(cli, project):
+    cmake = "enable_language(CXX)\nadd_library(other other.cpp)\n" + PROGRAM
+    lay_out(project, cmake, {"other.cpp": "#include <cstddef>\n"})
+    build(cli)
+    support.write(project, {"src/new.h": ""})
+    build(cli)
+    assert (compiled(cli), reused(cli)) == ([], ["main.c", "other.cpp"])
+
+
 OPTIONAL = "#include <sub/n.h>\n#else\n#define N 1\n#endif"
 HIDING = {
     "in an earlier folder": ("#include <sub/old.h>", "first/sub/old.h"),
@@ -161,7 +170,8 @@ def test_a_second_checkout_starts_with_the_objects_of_the_first(cli, project, tm
 def test_a_project_of_the_same_name_cannot_reach_anothers_objects(cli, project, tmp_path):
     support.require_sandbox()
     spoils = """
-        add_custom_command(TARGET app POST_BUILD COMMAND find /buildctl/inputs/objects -type f -delete
+        add_custom_command(TARGET app POST_BUILD
+          COMMAND find /buildctl/inputs/objects -type f -delete
           COMMAND sh -c "test ! -e '@STORE@/objects'" VERBATIM)
     """
     lay_out(project, TWO_FILES, OTHER)

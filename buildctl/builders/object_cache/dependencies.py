@@ -17,10 +17,11 @@ from buildctl.builders.object_cache.command import CompileCommand
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
 _PROBE = re.compile(rb"__has_(?:include|include_next|embed)\b[\s\\]*\([\s\\]*(?:[<\"]([^>\"\n]+))?")
 _STAND_IN_FOR_PROBE = re.compile(rb"#\s*define\s+__has_\w+")
-_ALIAS_OF_PROBE = re.compile(rb"#\s*define\s+\w+\s+__has_(?:include|embed)")
+_ALIAS_OF_PROBE = re.compile(rb"#\s*define\s+\w+\s+__has_(?:include|embed)\w*+(?![\s\\]*\()")
 _HEADER_NAME = re.compile(rb"[<\"]([\w./+-]+)[>\"]|([\w./+-]+\.[hi]\w*)")
 _ASSEMBLY = re.compile(rb"\b_*asm_*\b")
 _MOST_LEVELS = 40
+_TOO_LARGE_FOR_A_TICK = 1 << 24
 
 
 class Dependencies(NamedTuple):
@@ -57,17 +58,18 @@ class FileSystem:
     def digest(self, path: str) -> str:
         """Return the sha256 of a file as it is now."""
         status = os.stat(path)
-        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         # Within one tick of the clock a file can change and keep its stamp. That cannot happen
         # to a source, whose time of modification was set back, nor to one too large to write.
-        is_settled = status.st_mtime_ns < status.st_ctime_ns or status.st_size > 1 << 24
-        if not is_settled or stamp not in self._digests:
-            with open(path, "rb") as file:
-                digest = hashlib.sha256()
-                while chunk := file.read(1 << 18):
-                    digest.update(chunk)
-            self._digests[stamp] = digest.hexdigest()
-        return self._digests[stamp]
+        is_settled = (
+            status.st_mtime_ns < status.st_ctime_ns or status.st_size > _TOO_LARGE_FOR_A_TICK
+        )
+        if not is_settled or _stamp(status) not in self._digests:
+            self._digests[_stamp(status)] = hashlib.sha256(_read(path)).hexdigest()
+        return self._digests[_stamp(status)]
+
+    def remember(self, path: str, digest: str) -> None:
+        """Take note of the digest of a file that has just been written."""
+        self._digests[_stamp(os.stat(path))] = digest
 
     def are_unchanged(self, dependencies: Dependencies) -> bool:
         """Tell whether the compiler would now read the same files with the same content."""
@@ -169,6 +171,10 @@ def _probes_in(text: bytes) -> tuple[frozenset[str], bool]:
     names = _PROBE.findall(_STAND_IN_FOR_PROBE.sub(b"", text))
     is_by_macro = b"" in names or _ALIAS_OF_PROBE.search(text) is not None
     return frozenset(os.fsdecode(name) for name in names if name), is_by_macro
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _read(path: str) -> bytes:

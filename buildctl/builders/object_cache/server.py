@@ -68,6 +68,8 @@ class Server:
             return "compile"
         for cached in self._storage.variants(self._key(command)):
             if self._files.are_unchanged(cached.dependencies) and self._storage.restore(cached):
+                for path, digest in cached.blobs.items():
+                    self._files.remember(path, digest)
                 _write(f"{request}.messages", cached.messages)
                 self.log.append(REUSED + command.sources[0])
                 return "found"

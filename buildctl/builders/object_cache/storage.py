@@ -78,7 +78,7 @@ class ObjectStorage:
     def _read(self, name: str) -> bytes:
         with open(f"{self._folder}/{name}", "rb") as file:
             # gc removes the files that have not been used for the longest.
-            with suppress(PermissionError):
+            with suppress(OSError):
                 os.utime(file.fileno())
             return file.read()
 
