@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from buildctl.core import digests, files
+from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.host import HOST as HOST
 from buildctl.inputs.lock import Lock
 from buildctl.recipe.step import CondaPackage
@@ -18,6 +19,7 @@ TOOLS = ("bubblewrap", "make 4.4.*", "patchelf", "pkgconf")
 DEVICE_LIBRARIES = ("libgcc", "libstdcxx")
 """A device has these and the sysroot does not, so an emulated device needs them."""
 _SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+_PINNED_HOST = "x86_64"
 _SEAL = ".buildctl-seal"
 
 
@@ -35,7 +37,19 @@ def pin(lock: Lock, specs: Sequence[str], arch: str = HOST) -> list[CondaPackage
     def solve() -> list[CondaPackage]:
         from buildctl.inputs import conda_channel
 
-        return conda_channel.solve(lock.context, specs, _SUBDIRS[arch])
+        try:
+            return conda_channel.solve(lock.context, specs, _SUBDIRS[arch])
+        except UsageError as error:
+            if HOST == _PINNED_HOST:
+                raise
+            raise MissingError(
+                error.brief,
+                place=error.place,
+                detail=error.detail,
+                remedy=f"buildctl's compilers and tools are pinned for {_PINNED_HOST} Linux, "
+                f"and this machine is {HOST}\n"
+                f"build on {_PINNED_HOST} or, if these packages are your own choice, check them",
+            ) from error
 
     return lock.pin("conda", f"{', '.join(sorted(specs))} for {_SUBDIRS[arch]}", solve)
 

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from msgspec import Struct
 from msgspec.structs import replace
 
-from buildctl.core.host import HOST as HOST
-
 if TYPE_CHECKING:
     from buildctl.inputs.sdks import Sdk
 

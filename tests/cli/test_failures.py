@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from tests import support
+from tests.core.test_company_network import write_mirrors
 
 # Each of these takes from Python what the other system lacks.
 WINDOWS = "sys.modules['fcntl'] = None; del os.uname"
@@ -17,6 +18,7 @@ MACOS = """
 os.uname = lambda: os.uname_result(("Darwin", "mac", "24", "", "arm64"))
 del os.sched_getaffinity, os.O_NOATIME, fcntl.F_OFD_SETLK
 """
+ARM = "os.uname = lambda: os.uname_result(('Linux', 'server', '6', '', 'aarch64'))"
 RISCV = "os.uname = lambda: os.uname_result(('Linux', 'board', '6', '', 'riscv64'))"
 
 
@@ -57,6 +59,19 @@ def test_a_machine_that_cannot_build_is_told_what_is_needed(cli, project, machin
     done = run_after(machine, cli, command)
     assert done.returncode == 3
     assert says in done.stderr
+
+
+def test_an_arm_machine_whose_channel_lacks_the_compiler_is_told_where_to_build(
+    cli, project, tmp_path, monkeypatch
+):
+    support.write(project, support.HELLO)
+    channel = support.write(tmp_path / "channel", {"conda-forge/noarch/repodata.json": "{}"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    with support.serving(channel) as address:
+        write_mirrors(tmp_path / "home", address)
+        done = run_after(ARM, support.Cli(project, tmp_path / "empty"), "build")
+    assert done.returncode == 3
+    assert "pinned for x86_64 Linux, and this machine is aarch64" in done.stderr
 
 
 def test_what_needs_no_store_works_on_macos(cli):
