@@ -94,9 +94,12 @@ def _write_compiler_scripts(workspace: Workspace) -> None:
         "is_x86": platform.arch == "x86_64",
     }
     _copy_script(workspace, "buildctl-cc", for_compiling)
-    _copy_script(
-        workspace, "buildctl-link", {"has_old_glibc": is_pinned, "strip": _strip(workspace)}
-    )
+    for_linking = {
+        "has_old_glibc": is_pinned,
+        "is_arm_linux": platform.family == "linux-aarch64",
+        "strip": _strip(workspace),
+    }
+    _copy_script(workspace, "buildctl-link", for_linking)
     _copy_script(workspace, "buildctl-cache", {})
     _copy_script(workspace, "check-probe", {"cpu_flags": cpu_flags})
     shutil.copy(SCRIPTS / "probe-cpu.s", workspace.real(workspace.programs))

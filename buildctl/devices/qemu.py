@@ -146,7 +146,7 @@ class QemuDevice(LocalDevice):
         if self._has_thread_sanitizer and header.is_position_independent:
             raise MissingError(
                 f"{self.name} loads {invocation.program} where ThreadSanitizer cannot watch it",
-                remedy="add -no-pie to the recipe's `cmake.flags`, or run it on a real device",
+                remedy="link it with -no-pie, as `build` does, or run it on a real device",
             )
 
     def _environment(self, invocation: Invocation) -> dict[str, str]:

@@ -12,6 +12,7 @@ from buildctl.devices import bundles, connect
 from buildctl.devices.debugging import gdb_install
 from buildctl.inputs import conda
 from tests import manual, support
+from tests.builders.toolchain_support import prebuild, write_project
 from tests.devices import rigs
 
 PROJECT = rigs.HERE / "crashing"
@@ -257,11 +258,15 @@ RACE = """
 """
 
 
+def test_a_prebuilt_program_that_thread_sanitizer_cannot_watch_is_explained(cli, project):
+    prebuild(project / "src/app", "int main(void) {}", "-fsanitize=thread")
+    write_project(project, "", {}, recipe="bundle: {bin/app: $(sources.project)/app}")
+    bundle = cli.build("--arch", "aarch64")["path"]
+    assert "link it with -no-pie" in cli("run", bundle, "app", status=3).stderr
+
+
 def test_thread_sanitizer_finds_a_race_under_qemu(cli):
-    flags = "-fsanitize=thread, -pthread"
-    bundle = build_app(cli, "aarch64", RACE, flags)
-    assert "add -no-pie" in cli("run", bundle, "app", status=3).stderr
-    bundle = build_app(cli, "aarch64", RACE, f"{flags}, -no-pie")
+    bundle = build_app(cli, "aarch64", RACE, "-fsanitize=thread")
     cli("run", bundle, "app")
     report = cli("run", bundle, "app", "race", status=66).stderr
     assert "data race" in report and "a.c:3" in report
