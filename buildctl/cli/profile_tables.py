@@ -18,11 +18,9 @@ _Line = list[str] | str
 def print_profiles(profiles: Sequence[ModelProfile], top: int) -> None:
     """Print the report, with the `top` costliest operators of each model."""
     sections = layout.sections(profiles)
-    several_bundles = len({profile.bundle for profile in profiles}) > 1
     for section in sections:
         for profile in section.profiles:
-            bundle = f", with {profile.bundle}" if several_bundles else ""
-            print(printable(summary.title(profile) + bundle))
+            print(printable(summary.title(profile, profiles)))
             _print_findings(profile)
         _print_table(list(_operator_lines(section, top)), right_aligned=range(2, 6))
     if len(sections) > 1:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
-from statistics import median
 
 import msgspec
 
@@ -25,7 +24,7 @@ COUNT_THRESHOLD = 0.5
 TIME_THRESHOLD = 10.0
 """By this many percent a time may grow, beyond the noise."""
 
-_SPREADS_OF_NOISE = 4
+_SPREADS_OF_NOISE = 3
 _CLOCK_NOISE = 1.0
 # How many bytes of a program are resident depends a little on what the kernel has cached.
 _PAGING_NOISE = 2_000_000
@@ -81,7 +80,7 @@ def counterpart(
 def check(
     old: ModelProfile, attempts: Sequence[ModelProfile], threshold: float | None
 ) -> BaselineCheck:
-    """Compare the last of the attempts with the baseline. The others only show the noise."""
+    """Compare the last of the attempts with the baseline. The others can only clear its time."""
     new = attempts[-1]
     regressions = _lost_kleidiai(old, new) + _left_delegate(old, new)
     changes = _cost_changes(old, new) + _other_changes(old, new)
@@ -106,10 +105,8 @@ def costs_more(
         return costs[-1].median > before.median * (1 + percent / 100)
     if old.has_emulated_times:
         return False
-    # Runs vary within one start of the runner, and starts vary among themselves. A disturbance
-    # only ever adds time, so the fastest run is the one to judge.
-    medians = [cost.median for cost in costs]
-    noise = _SPREADS_OF_NOISE * before.spread + median(medians) - min(medians) + _CLOCK_NOISE
+    # A disturbance only ever adds time, so the fastest run of any attempt is the one to judge.
+    noise = _SPREADS_OF_NOISE * before.spread + _CLOCK_NOISE
     fastest = min(min(cost.samples) for cost in costs)
     percent = TIME_THRESHOLD if threshold is None else threshold
     return fastest > before.median * (1 + percent / 100) + noise
@@ -144,14 +141,18 @@ def _cost_changes(old: ModelProfile, new: ModelProfile) -> list[str]:
 
 def _totals_by_type(profile: ModelProfile) -> Counter[str]:
     found = findings.find(profile)
-    groups = found.operator_types if found else []
+    if not found:
+        return Counter()
+    groups = found.operator_types
     unit = _cost(profile).unit
     return Counter({group.name: round(group.total) for group in groups if group.unit == unit})
 
 
 def _growth(before: float, after: float, unit: str) -> str:
     text = f"went from {amount(before, unit)} to {amount(after, unit)}"
-    return f"{text} ({after / before - 1:+.2%})" if before else text
+    if before:
+        text += f" ({after / before - 1:+.2%})"
+    return text
 
 
 def _other_changes(old: ModelProfile, new: ModelProfile) -> list[str]:

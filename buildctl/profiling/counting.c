@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 // conda-forge's qemu has no header for plug-ins, so this declares what is used of version 4.
 int qemu_plugin_version = 4;
@@ -68,7 +69,7 @@ static uint64_t process_bytes(void) {
     fscanf(statistics, "%*u %" SCNu64, &pages);
     fclose(statistics);
   }
-  return pages * 4096;
+  return pages * sysconf(_SC_PAGESIZE);
 }
 
 static void update_peak(void) {

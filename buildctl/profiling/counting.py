@@ -12,8 +12,9 @@ from buildctl.store.context import Context
 _PEAK_FILE = "peak-memory.txt"
 _SOURCE = Path(__file__).with_name("counting.c")
 # The program gets a range of addresses to itself, so the plug-in can tell its memory from qemu's.
-_GUEST_BASE = 1 << 44
-_GUEST_SIZE = 1 << 38
+# It ends below 39 bits, which is all that some kernels have.
+_GUEST_BASE = 1 << 37
+_GUEST_SIZE = 1 << 37
 _MAX_PATH = 4096
 # The device and the shell that starts qemu add these variables to buildctl's own.
 _ADDED_ON_THE_WAY = (
@@ -58,6 +59,7 @@ def plugin(context: Context) -> Path:
     """Return the plug-in, which is compiled once for the store with the pinned compiler."""
 
     def compile_to(library: Path) -> None:
+        """Compile the plug-in for this machine."""
         platform = catalog.load_platform(f"linux-{conda.HOST}", files.BUILT_IN)
         title = "the compiler for qemu's counting plug-in"
         prefix = conda.environment(context, platform.toolchain.conda, title)

@@ -50,7 +50,9 @@ def outside_delegate(profile: ModelProfile) -> list[Event]:
 
 def label(event: Event) -> str:
     """Return an event's name, with its place in the model if that is not the first."""
-    return f"{event.name} @{event.instruction}" if event.instruction else event.name
+    if event.instruction:
+        return f"{event.name} @{event.instruction}"
+    return event.name
 
 
 def _delegate_calls(profile: ModelProfile) -> list[Event]:

@@ -27,7 +27,7 @@ _OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Job:
+class ProfileJob:
     """A model, and how to run it."""
 
     model: Path
@@ -44,12 +44,15 @@ class Job:
     wants_outputs: bool = False
 
 
+Job = ProfileJob
+
+
 def uses(template: Sequence[str], name: str) -> bool:
     """Return whether a recipe's `profile.run` has the look-up `$(name)`."""
     return any(lookups.fill(word, {name: ""}, later=None) != word for word in template)
 
 
-def require_options(job: Job, template: Sequence[str]) -> None:
+def require_options(job: ProfileJob, template: Sequence[str]) -> None:
     """Raise an error if the job has an option that the runner cannot be given."""
     given = {
         "--input": job.inputs,
@@ -67,7 +70,7 @@ def require_options(job: Job, template: Sequence[str]) -> None:
             )
 
 
-def prepare(job: Job, template: Sequence[str], folder: Path, root: str) -> list[str]:
+def prepare(job: ProfileJob, template: Sequence[str], folder: Path, root: str) -> list[str]:
     """Put the job's files in the folder that the runner starts in, and return its command.
 
     `template` is the recipe's `profile.run`, and `root` is the bundle's folder on the device. An
@@ -110,7 +113,7 @@ def prepare(job: Job, template: Sequence[str], folder: Path, root: str) -> list[
     return command
 
 
-def with_users_names(job: Job, message: str) -> str:
+def with_users_names(job: ProfileJob, message: str) -> str:
     """Return a message of the runner with each file called as the user called it."""
     names = {_model_name(job): job.model, "weights.ptd": job.data}
     names.update({_input_name(index): path for index, path in enumerate(job.inputs)})
@@ -120,7 +123,7 @@ def with_users_names(job: Job, message: str) -> str:
     return message
 
 
-def _place(job: Job, path: Path, folder: Path, name: str) -> str:
+def _place(job: ProfileJob, path: Path, folder: Path, name: str) -> str:
     """Return the path to give the runner for a file that may be too large to copy."""
     if job.unit != INSTRUCTIONS:
         return str(path.resolve())
@@ -129,7 +132,7 @@ def _place(job: Job, path: Path, folder: Path, name: str) -> str:
     return name
 
 
-def _model_name(job: Job) -> str:
+def _model_name(job: ProfileJob) -> str:
     return "profiled.bpte" if job.model.suffix == ".bpte" else "profiled.pte"
 
 

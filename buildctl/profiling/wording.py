@@ -13,12 +13,16 @@ def amount(value: float, unit: str) -> str:
     for size, prefix in ((1e6, "M"), (1e9, "G"), (1e12, "T")):
         if value >= size:
             number = f"{value / size:.2f} {prefix}"
-    return number if unit in ("count", "") else f"{number} {unit}"
+    if unit in ("count", ""):
+        return number
+    return f"{number} {unit}"
 
 
 def figure(value: float, unit: str) -> str:
     """Return an amount for a table, where the word `instructions` would fill every line."""
-    return amount(value, "" if unit == INSTRUCTIONS else unit)
+    if unit == INSTRUCTIONS:
+        return amount(value, "")
+    return amount(value, unit)
 
 
 def _duration(microseconds: float) -> str:

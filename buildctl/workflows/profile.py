@@ -21,7 +21,7 @@ from buildctl.profiling import baseline as baselines
 from buildctl.profiling import counting, findings, job, tvm_rpc
 from buildctl.profiling.executorch import etdump, events
 from buildctl.profiling.executorch.model import ExecutorchModel
-from buildctl.profiling.job import Job
+from buildctl.profiling.job import ProfileJob
 from buildctl.profiling.results import INSTRUCTIONS, MICROSECONDS, ModelProfile
 from buildctl.recipe.profile import Profile
 from buildctl.store.context import Context, opened
@@ -37,7 +37,7 @@ _PAUSES = (0.1, 0.2, 0.5, 1, 2)
 class _Request:
     """What a call asks for, beyond the bundles and devices. Models go by their names."""
 
-    jobs: dict[str, Job]
+    jobs: dict[str, ProfileJob]
     models: dict[str, ExecutorchModel]
     runs: int | None
     warmup: int | None
@@ -118,7 +118,7 @@ def profile(
         input_files=input_files,
     )
     for path, name in _named(models).items():
-        request.jobs[name] = Job(
+        request.jobs[name] = ProfileJob(
             path,
             _TIMED_RUNS,
             _TIMED_WARMUP,
@@ -247,7 +247,7 @@ def _profile_one(device: ConnectedDevice, title: str, name: str, request: _Reque
         return _compared(measure, old, request.threshold)
 
 
-def _job_for(device: ConnectedDevice, name: str, request: _Request) -> Job:
+def _job_for(device: ConnectedDevice, name: str, request: _Request) -> ProfileJob:
     """Fit a model's job to the device, and to the bundle's runner."""
     settings = _settings(device.bundle)
     task = request.jobs[name]
@@ -265,7 +265,7 @@ def _job_for(device: ConnectedDevice, name: str, request: _Request) -> Job:
     return task
 
 
-def _counting_job(context: Context, task: Job, settings: Profile) -> Job:
+def _counting_job(context: Context, task: ProfileJob, settings: Profile) -> ProfileJob:
     """Return a job whose count is exact, and that takes no more runs than it needs.
 
     The first run sets things up, and every later one is the same. A thread that waits for another
@@ -298,7 +298,9 @@ def _compared(
     return msgspec.structs.replace(attempts[-1], baseline=verdict)
 
 
-def _measure_over_rpc(device: ConnectedDevice, task: Job, empty: ModelProfile) -> ModelProfile:
+def _measure_over_rpc(
+    device: ConnectedDevice, task: ProfileJob, empty: ModelProfile
+) -> ModelProfile:
     sample = tvm_rpc.read_sample(task)
     if not sample.outputs:
         device.context.reporter.note(
@@ -309,7 +311,7 @@ def _measure_over_rpc(device: ConnectedDevice, task: Job, empty: ModelProfile) -
 
 
 def _measure_with_runner(
-    device: ConnectedDevice, task: Job, empty: ModelProfile, request: _Request
+    device: ConnectedDevice, task: ProfileJob, empty: ModelProfile, request: _Request
 ) -> ModelProfile:
     settings = _settings(device.bundle)
     with device.context.store.scratch() as folder:

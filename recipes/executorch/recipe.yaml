@@ -3,7 +3,8 @@
 schema: 1
 name: executorch
 version: 1.6.0
-description: executor_runner on the official ExecuTorch runtime, with XNNPACK, KleidiAI and ETDump profiling
+description: >-
+  executor_runner on the official ExecuTorch runtime, with XNNPACK, KleidiAI and ETDump profiling
 license: Apache-2.0 AND BSD-3-Clause
 platforms: [linux-aarch64, linux-x86_64]
 

@@ -27,8 +27,8 @@ class ModuleNames:
     """These are the instructions that call a delegate."""
 
 
-def read(path: Path, method: str | None) -> ModuleNames:
-    """Read the names for a method, or for the first one."""
+def read(path: Path, method: str) -> ModuleNames:
+    """Read the names for a method, or for the first one if `method` is empty."""
     try:
         with zipfile.ZipFile(path) as record:
             return _read(record, method)
@@ -39,7 +39,7 @@ def read(path: Path, method: str | None) -> ModuleNames:
         ) from cause
 
 
-def _read(record: zipfile.ZipFile, method: str | None) -> ModuleNames:
+def _read(record: zipfile.ZipFile, method: str) -> ModuleNames:
     handles_by_method = json.loads(record.read("debug_handle_map"))
     method = method or next(iter(handles_by_method), "")
     handles = {int(index): handle for index, handle in handles_by_method[method].items()}
@@ -52,11 +52,13 @@ def _read(record: zipfile.ZipFile, method: str | None) -> ModuleNames:
     by_instruction = {}
     delegate_calls = set()
     for instruction, handle in handles.items():
-        if isinstance(handle, list):
-            delegate_calls.add(instruction)
-        inner = handle if instruction in delegate_calls else [handle]
-        modules = {by_debug_handle.get(each, "") for each in inner}
-        by_instruction[instruction] = modules.pop() if len(modules) == 1 else ""
+        if not isinstance(handle, list):
+            by_instruction[instruction] = by_debug_handle.get(handle, "")
+            continue
+        delegate_calls.add(instruction)
+        modules = {by_debug_handle.get(each, "") for each in handle}
+        if len(modules) == 1:
+            by_instruction[instruction] = modules.pop()
 
     # QNN names its operators after the nodes of the graph that its own passes leave.
     lowered = f"edge_after_transform/{method}"

@@ -13,7 +13,7 @@ from buildctl.core.tensors import Tensor
 from buildctl.profiling import counting, findings, job
 from buildctl.profiling.executorch import etdump, etrecord, events, origins, program
 from buildctl.profiling.executorch.program import TensorType
-from buildctl.profiling.job import Job
+from buildctl.profiling.job import ProfileJob
 from buildctl.profiling.results import INSTRUCTIONS, Memory, ModelProfile
 from buildctl.profiling.wording import counted, printable
 from buildctl.recipe.profile import Profile
@@ -51,17 +51,24 @@ class ExecutorchModel:
         self.method = program.read_method(path, method)
         self.expected = expected
         self.tolerance = tolerance
+        self.method_name = method or ""
+        self.planned_bytes = None
+        self.backends = []
+        if self.method:
+            self.method_name = self.method.name
+            self.planned_bytes = self.method.planned_bytes
+            self.backends = self.method.backends
         self.modules = None
         if record:
-            self.modules = etrecord.read(record, self.method.name if self.method else method)
+            self.modules = etrecord.read(record, self.method_name)
             self._require_own_record(record)
 
-    def check(self, task: Job, settings: Profile, bundle: str, reporter: Reporter) -> None:
+    def check(self, task: ProfileJob, settings: Profile, bundle: str, reporter: Reporter) -> None:
         """Raise an error for whatever would keep the bundle's runner from doing the job."""
         job.require_options(task, settings.run)
         if not self.method:
             return
-        for backend in self.method.backends:
+        for backend in self.backends:
             if settings.backends and backend not in settings.backends:
                 have = " and ".join(settings.backends)
                 raise UsageError(
@@ -81,17 +88,16 @@ class ExecutorchModel:
             chosen = f"profiling the method {self.method.name} of {self.path}"
             reporter.note(printable(f"{chosen}; --method chooses another: {others}"))
 
-    def has_test_case(self, task: Job) -> bool:
+    def has_test_case(self, task: ProfileJob) -> bool:
         """Return whether the model is a bundled program that runs on its own test case."""
         return bool(self.method and self.method.expected and not task.inputs)
 
     def is_emulated(self, settings: Profile) -> bool:
         """Return whether the model needs a backend whose hardware the bundle only emulates."""
-        backends = self.method.backends if self.method else []
-        return any(backend in settings.emulated_backends for backend in backends)
+        return any(backend in settings.emulated_backends for backend in self.backends)
 
     def complete(
-        self, profile: ModelProfile, task: Job, folder: Path, settings: Profile
+        self, profile: ModelProfile, task: ProfileJob, folder: Path, settings: Profile
     ) -> ModelProfile:
         """Fill in a profile from the files that the runner wrote in the folder."""
         name = f"the ETDump of {self.path.name} on {profile.device}"
@@ -101,9 +107,9 @@ class ExecutorchModel:
         profile = msgspec.structs.replace(
             profile,
             emulated=profile.emulated or self.is_emulated(settings),
-            method=self.method.name if self.method else task.method or "",
+            method=self.method_name,
             events=origins.annotate(found, self.method, self.modules),
-            memory=Memory(self.method.planned_bytes if self.method else None, report.peak),
+            memory=Memory(self.planned_bytes, report.peak),
             outputs=self._judge_outputs(folder) if task.wants_outputs else [],
         )
         conclusions = findings.find(profile, settings.kleidiai, report.features)
@@ -195,7 +201,7 @@ def _read_output(folder: Path, index: int, dtype: str) -> Tensor:
     )
 
 
-def _read_report(folder: Path, task: Job) -> _RunnerReport:
+def _read_report(folder: Path, task: ProfileJob) -> _RunnerReport:
     report = _RunnerReport()
     if (folder / job.REPORT).is_file():
         try:

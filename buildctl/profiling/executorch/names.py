@@ -33,7 +33,9 @@ def operator(name: str) -> str:
 def kernel(name: str) -> str:
     """Return the kernel that XNNPACK chose, or empty text for another backend's operator."""
     match = _XNNPACK.fullmatch(name)
-    return match["types"] + match["method"] if match else ""
+    if not match:
+        return ""
+    return match["types"] + match["method"]
 
 
 def qnn_node(name: str) -> str:

@@ -17,8 +17,11 @@ def annotate(
     events: list[Event], method: Method | None, modules: ModuleNames | None
 ) -> list[Event]:
     """Return the events with whatever the model and its ETRecord say of each operator."""
-    nodes = _match_nodes(events, method) if method else {}
-    dynamic = method is not None and any(each.dynamic for each in method.inputs.values())
+    nodes: _Nodes = {}
+    dynamic = False
+    if method:
+        nodes = _match_nodes(events, method)
+        dynamic = any(tensor.dynamic for tensor in method.inputs.values())
     annotated = []
     for event in events:
         node = nodes.get((event.instruction, event.name))
@@ -47,7 +50,9 @@ def _match_nodes(events: list[Event], method: Method) -> _Nodes:
 def _shapes(node: GraphNode, dynamic: bool) -> str:
     known = [shape for shape in (node.input_shape, node.output_shape) if shape is not None]
     text = " → ".join("×".join(map(str, shape)) or "scalar" for shape in known)
-    return f"up to {text}" if text and dynamic else text
+    if text and dynamic:
+        return f"up to {text}"
+    return text
 
 
 def _module(event: Event, node: GraphNode | None, modules: ModuleNames) -> str:

@@ -67,7 +67,9 @@ class TensorType:
         if given.shape is not None:
             same_rank = len(given.shape) == len(self.shape)
             fits = same_rank and all(map(self._allows, given.shape, self.shape))
-            return given.shape if fits else None
+            if not fits:
+                return None
+            return given.shape
         size = len(given.data)
         full_size = math.prod(self.shape) * tensors.element_size(self.dtype)
         if size == full_size:
@@ -75,8 +77,9 @@ class TensorType:
         for dimension, bound in enumerate(self.shape):
             if bound > 1 and size and self._allows(size, full_size):
                 count, rest = divmod(size, full_size // bound)
-                shape = (*self.shape[:dimension], count, *self.shape[dimension + 1 :])
-                return None if rest else shape
+                if rest:
+                    return None
+                return (*self.shape[:dimension], count, *self.shape[dimension + 1 :])
         return None
 
     def _allows(self, size: int, bound: int) -> bool:

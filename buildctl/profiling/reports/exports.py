@@ -21,12 +21,9 @@ _TraceEntry = dict[str, object]
 
 def as_markdown(profiles: Sequence[ModelProfile]) -> bytes:
     """Return the findings of each profile, and its costliest operator types."""
-    several_bundles = len({profile.bundle for profile in profiles}) > 1
     lines = []
     for profile in profiles:
-        title = summary.title(profile)
-        if several_bundles:
-            title += f", with {profile.bundle}"
+        title = summary.title(profile, profiles)
         lines += [f"### {_markdown_text(title)}", ""]
         for answer in summary.answers(profile):
             lines.append(f"- **{answer.topic}:** {_markdown_text(answer.text)}")

@@ -104,7 +104,9 @@ def targets(profiles: Sequence[ModelProfile]) -> dict[str, dict[str, ModelProfil
     several_bundles = len({profile.bundle for profile in profiles}) > 1
     found: dict[str, dict[str, ModelProfile]] = defaultdict(dict)
     for profile in profiles:
-        target = f"{profile.device}, {profile.bundle}" if several_bundles else profile.device
+        target = profile.device
+        if several_bundles:
+            target += f", {profile.bundle}"
         found[target][profile.model] = profile
     return found
 

@@ -44,13 +44,15 @@ def caveats(profiles: Sequence[ModelProfile]) -> list[str]:
     return notes
 
 
-def title(profile: ModelProfile) -> str:
-    """Name the model, its method and the device."""
+def title(profile: ModelProfile, among: Sequence[ModelProfile]) -> str:
+    """Name the model, its method and the device, and the bundle if the profiles have several."""
     text = profile.model
     if profile.method:
         text += f", method {profile.method}"
     if profile.device:
         text += f", on {profile.where}"
+    if any(other.bundle != profile.bundle for other in among):
+        text += f", with {profile.bundle}"
     return text
 
 
@@ -101,7 +103,9 @@ def _delegate(profile: ModelProfile) -> Iterator[Answer]:
 
 
 def _kleidiai(profile: ModelProfile) -> Iterator[Answer]:
-    use = profile.findings.kleidiai if profile.findings else None
+    if not profile.findings:
+        return
+    use = profile.findings.kleidiai
     if use and use.eligible:
         text = f"{use.served} of {counted(use.eligible, 'eligible layer')} on KleidiAI"
         yield Answer("KleidiAI", text, list(_misses(use)))

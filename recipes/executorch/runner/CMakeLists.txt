@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.28)
 project(executor_runner CXX)
 
 # Named one by one, because EXECUTORCH_LIBRARIES would bring in CUDA.
-set(components backend_xnnpack etdump kernels_optimized kernels_quantized threadpool ${MORE_COMPONENTS})
+set(components backend_xnnpack etdump kernels_optimized kernels_quantized threadpool
+  ${MORE_COMPONENTS})
 find_package(executorch CONFIG REQUIRED COMPONENTS ${components})
 find_package(gflags CONFIG REQUIRED)
 list(TRANSFORM components PREPEND executorch::)
