@@ -30,7 +30,12 @@ class Shared:
 
     def download(self, step_id: str, folder: Path) -> CacheHit | None:
         """Write the files of a step's result into a folder, if the cache has it."""
-        hit = self._cache.get(results.key(step_id), folder / results.ARCHIVE, step_id=step_id)
+        hit = self._cache.get(
+            results.key(step_id),
+            folder / results.ARCHIVE,
+            step_id=step_id,
+            debug=folder / results.DEBUG,
+        )
         if hit:
             self._held.add((step_id, hit.sha256))
         return hit
@@ -48,6 +53,7 @@ class Shared:
             result.archive,
             outcome.sha256,
             outcome.warnings,
+            debug=result.debug,
             is_new=result.compiled,
         )
 
@@ -56,6 +62,7 @@ class Shared:
         return Outcome(
             sha256=hit.sha256,
             payload=hit.manifest.payload_digest,
+            debug=hit.manifest.debug,
             warnings=hit.warnings,
             isolation=f"unknown: taken from the cache {self._cache.remote.url}",
             started=0,

@@ -120,6 +120,9 @@ def _deliver(
     path = delivery.deliver(step, result, folder, given)
     for warning in result.outcome.warnings:
         context.reporter.warn(warning)
+    if not result.compiled:
+        for line in result.outcome.compiler_warnings:
+            context.reporter.log(line)
     involved = results.keys() & planned.closure([step_id], tools=True)
     return Delivered(
         recipe=str(step.recipe.name),
@@ -128,6 +131,7 @@ def _deliver(
         path=path,
         sha256=result.outcome.sha256,
         cached=not any(results[each].compiled for each in involved),
+        compiler_warnings=len(result.outcome.compiler_warnings),
     )
 
 

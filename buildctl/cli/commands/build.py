@@ -1,12 +1,15 @@
 """This is `buildctl build`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from buildctl.cli import options, output
 from buildctl.planning.request import Request
+
+if TYPE_CHECKING:
+    from buildctl.engine.delivery import Delivered
 
 
 @options.with_selection
@@ -38,11 +41,12 @@ def command(
         str | None,
         typer.Option(metavar="ADDRESS", help="Build on the workers of this Dask scheduler."),
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show the build's log as it is written.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Build recipes into bundles."""
-    from buildctl.core.units import format_size
-    from buildctl.recipe.reading import shown
     from buildctl.workflows.build import build
 
     bundles = build(
@@ -55,17 +59,29 @@ def command(
         allow_restricted=allow_restricted,
         docker=docker,
         cluster=cluster,
-        context=output.context(offline=offline),
+        context=output.context(offline=offline, verbose=verbose),
     )
     if json:
         output.print_json({"bundles": bundles})
         return
-    output.print_table(
-        (
-            "up to date, nothing built:" if bundle.cached else "built:",
-            shown(bundle.path),
-            format_size(bundle.path.stat().st_size),
-            f"sha256 {bundle.sha256[:12]}",
-        )
-        for bundle in bundles
-    )
+    output.print_table(_summary(bundle, verbose) for bundle in bundles)
+
+
+def _summary(bundle: "Delivered", verbose: bool) -> list[str]:
+    from buildctl.core.units import format_size
+    from buildctl.recipe.reading import shown
+
+    warnings = ""
+    if bundle.compiler_warnings == 1:
+        warnings = "1 compiler warning"
+    elif bundle.compiler_warnings:
+        warnings = f"{bundle.compiler_warnings} compiler warnings"
+    if warnings and not verbose:
+        warnings += " (see --verbose)"
+    return [
+        "up to date, nothing built:" if bundle.cached else "built:",
+        shown(bundle.path),
+        format_size(bundle.path.stat().st_size),
+        f"sha256 {bundle.sha256[:12]}",
+        warnings,
+    ]

@@ -134,20 +134,24 @@ class ClusterExecutor:
         arguments = (task, local_inputs, uploaded, dependencies)
         future = self._submit(job.step.title, worker.run, *arguments, workers=workers)
         reply = connection.wait_for(self._client, future, job.step.title, workers, self._cancelled)
-        if isinstance(reply, BuildctlError):
-            raise reply
         assert isinstance(reply, worker.WorkerReply)
         return reply
 
     def _receive(self, job: Job, reply: worker.WorkerReply, cache: Shared | None) -> Result:
+        """Tell the user what the worker has said, and take its result into the store."""
         context = self._context
+        for line in reply.recorded.lines:
+            context.reporter.log(line)
+        for note in reply.recorded.notes:
+            context.reporter.note(f"on {reply.worker}: {note}")
+        for warning in reply.recorded.warnings:
+            context.reporter.warn(f"on {reply.worker}: {warning}")
+        if isinstance(reply.result, BuildctlError):
+            raise reply.result
+
         outcome = reply.result.outcome
         verb = "has built" if reply.compiled else "had"
         context.reporter.note(f"{reply.worker} {verb} {job.step.title}")
-        for note in reply.notes:
-            context.reporter.note(f"on {reply.worker}: {note}")
-        for warning in reply.warnings:
-            context.reporter.warn(f"on {reply.worker}: {warning}")
         if sandbox.is_required() and not outcome.is_isolated:
             raise MissingError(
                 f"{sandbox.SWITCH} requires a sandbox, and the worker {reply.worker} has none",

@@ -70,15 +70,43 @@ class WorkerTask:
     cache: CacheSettings | None
 
 
+class RecordingReporter(Reporter):
+    """This keeps what a job reports, which goes to the caller when the job has ended."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.originals: dict[str, str] = {}
+        """The path of each copy of a local input leads to the path that the caller knows."""
+
+    def log(self, line: str) -> None:
+        """Keep a line of the build's log."""
+        self.lines.append(self.with_callers_paths(line))
+
+    def note(self, message: str) -> None:
+        """Keep a note."""
+        self.notes.append(message)
+
+    def warn(self, message: str) -> None:
+        """Keep a warning."""
+        self.warnings.append(message)
+
+    def with_callers_paths(self, text: str) -> str:
+        """Replace the paths of this worker's copies with those of the caller's files."""
+        for copy, original in self.originals.items():
+            text = text.replace(copy, original)
+        return text
+
+
 @dataclass(frozen=True)
 class WorkerReply:
     """This is what a worker returns for a task."""
 
     worker: str
-    result: PackedResult
+    result: PackedResult | BuildctlError
     compiled: bool
-    notes: list[str]
-    warnings: list[str]
+    recorded: RecordingReporter
 
 
 async def inventory(
@@ -112,14 +140,13 @@ def run(
     local_inputs: Mapping[str, PackedTree],
     downloads: Mapping[str, PackedTree],
     dependencies: Mapping[str, PackedResult],
-) -> WorkerReply | BuildctlError:
+) -> WorkerReply:
     """Run a task. An error is returned and not raised, which keeps it out of Dask's logs.
 
     `downloads` are entries of the caller's store, by their path in it.
     """
     name = str(get_worker().name)
-    reporter = _RecordingReporter()
-    step_id = task.job.step_id
+    reporter = RecordingReporter()
     try:
         _require_same_tools(task)
         with _context_for(task.settings, reporter) as context, ExitStack() as stack:
@@ -133,13 +160,18 @@ def run(
                 _store_downloads(context, downloads)
                 job = _with_own_supplies(context, task.job, local_inputs, scratch)
                 job = _with_own_dependencies(context, job, cache, dependencies, scratch)
-                result = _build(building, job, task)
-            packed = transfer.pack_result(cache, step_id, result)
+                for digest, original in task.job.supplies.trees.items():
+                    reporter.originals[shown(job.supplies.trees[digest].root)] = str(original.root)
+                result = _build(building, job, task.settings.job_count)
+            warnings = list(map(reporter.with_callers_paths, result.outcome.compiler_warnings))
+            result = replace(result, outcome=replace(result.outcome, compiler_warnings=warnings))
+            packed = transfer.pack_result(cache, task.job.step_id, result)
     except (BuildctlError, OSError) as cause:
         error = errors.explained(cause)
+        error.detail = reporter.with_callers_paths(error.detail)
         error.remedy = f"{error.remedy}\nthis happened on the worker {name}".strip()
-        return error
-    return WorkerReply(name, packed, result.compiled, reporter.notes, reporter.warnings)
+        return WorkerReply(name, error, False, reporter)
+    return WorkerReply(name, packed, result.compiled, reporter)
 
 
 def _find(context: Context, job: Job) -> Result | None:
@@ -147,17 +179,11 @@ def _find(context: Context, job: Job) -> Result | None:
     return found.get(job.step_id)
 
 
-def _build(context: Context, job: Job, task: WorkerTask) -> Result:
+def _build(context: Context, job: Job, job_count: int | None) -> Result:
     fetching.run_all(fetching.downloads_of(context, job.step, job.supplies))
     with _making_pool:
-        pool = _pool(task.settings.job_count)
-    try:
-        return lifecycle.run(context, job, pool, partial(fetching.install, context, job.step))
-    except BuildctlError as error:
-        for digest, copy in job.supplies.trees.items():
-            original = task.job.supplies.trees[digest]
-            error.detail = error.detail.replace(shown(copy.root), str(original.root))
-        raise
+        pool = _pool(job_count)
+    return lifecycle.run(context, job, pool, partial(fetching.install, context, job.step))
 
 
 def _store_downloads(context: Context, downloads: Mapping[str, PackedTree]) -> None:
@@ -240,17 +266,3 @@ def _pool(job_count: int | None) -> JobPool:
     pool = JobPool(job_count or default_count())
     atexit.register(pool.close)
     return pool
-
-
-class _RecordingReporter(Reporter):
-    """This keeps the messages, which go to the caller with the result."""
-
-    def __init__(self) -> None:
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-
-    def note(self, message: str) -> None:
-        self.notes.append(message)
-
-    def warn(self, message: str) -> None:
-        self.warnings.append(message)

@@ -125,11 +125,14 @@ class _ForwardingReporter(Reporter):
         yield _ForwardingTask(number)
         _send(protocol.TaskFinished(number))
 
+    def log(self, line: str) -> None:
+        _send(protocol.LogMessage("log", line))
+
     def note(self, message: str) -> None:
-        _send(protocol.LogMessage(message, is_warning=False))
+        _send(protocol.LogMessage("note", message))
 
     def warn(self, message: str) -> None:
-        _send(protocol.LogMessage(message, is_warning=True))
+        _send(protocol.LogMessage("warn", message))
 
 
 class _ForwardingTask(Task):

@@ -71,10 +71,8 @@ def _follow(
                 tasks[number].update(done, total)
             case protocol.TaskFinished(number):
                 scopes[number].close()
-            case protocol.LogMessage(text, is_warning=True):
-                reporter.warn(text)
-            case protocol.LogMessage(text):
-                reporter.note(text)
+            case protocol.LogMessage(level, text):
+                getattr(reporter, level)(text)
             case protocol.InstallWanted(role) if install:
                 install(role)
                 _send(running, protocol.INSTALLED)

@@ -7,7 +7,7 @@ since builds run in the container and so nothing from there may be unpickled.
 import io
 import pickle
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -66,10 +66,10 @@ class TaskFinished(Struct, tag=True):
 
 
 class LogMessage(Struct, tag=True):
-    """This is a note or a warning for the user."""
+    """This is a text for the user. Its level names the reporter's method that takes it."""
 
+    level: Literal["log", "note", "warn"]
     text: str
-    is_warning: bool
 
 
 class InstallWanted(Struct, tag=True):

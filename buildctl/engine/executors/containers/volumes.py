@@ -114,14 +114,14 @@ class JobVolumes:
         return volumes
 
     def _of_settings(self, engine: ContainerEngine) -> list[Volume]:
-        """Return the sandbox's files for /etc, in which the builder has the container's ids."""
+        """Return the sandbox's fixed files, in which the builder has the container's ids."""
         user, group = engine.user_ids
         fixed = sandbox.USER_ID
         ids = {
             "passwd": (f":{fixed}:{fixed}:", f":{user}:{group}:"),
             "group": (f":{fixed}:", f":{group}:"),
         }
-        volumes = []
+        volumes = [Volume(sandbox.FIXED_CPUINFO, Path("/proc/cpuinfo"))]
         for original in sandbox.FIXED_SETTINGS.iterdir():
             text = original.read_text()
             if original.name in ids:
