@@ -1,5 +1,5 @@
 #!/bin/bash
-# Started as root in someone's folder, it becomes that someone, so that it leaves no file that they cannot remove.
+# When root starts this in someone's folder, it runs as that user, who can then remove its files.
 user=()
 if ((EUID == 0 && $(stat -c %u .) != 0)); then
   user=(setpriv --reuid="$(stat -c %u .)" --regid="$(stat -c %g .)" --clear-groups)

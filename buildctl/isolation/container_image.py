@@ -11,7 +11,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from buildctl.core import digests, files, process
+from buildctl.core import certificates, digests, files, process
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.core.host import HOST
 from buildctl.isolation.container import ContainerEngine
@@ -106,6 +106,8 @@ def _write_build_context(own_files: dict[str, Path], folder: Path) -> None:
         shutil.copy(path, folder / name)
     project = f'[project]\nname = "buildctl"\nversion = "{version("buildctl")}"\n'
     (folder / "pyproject.toml").write_text(project)
+    # The image's name does not depend on these, which only let apt reach a company's mirror.
+    shutil.copyfile(certificates.bundle(), folder / "docker/certificates.pem")
 
 
 def _build(context: Context, engine: ContainerEngine, base: str, folder: Path, name: str) -> None:
