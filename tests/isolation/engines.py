@@ -1,5 +1,6 @@
-"""A real Docker engine and a real Podman of the tests' own, with a base image that is made here."""
+"""This module starts a Docker engine and a Podman of the tests' own, with a base image."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -13,7 +14,7 @@ from tests import support
 
 BASE = "localhost/base:test"
 USER = 4321
-"""The id of an ordinary user, and of their group, which may use the Docker engine."""
+"""This is the id of an ordinary user and of their group, which may use the Docker engine."""
 # The rest of what the image needs is left for its own Dockerfile to install.
 _BOOTSTRAP = [
     "mmdebstrap",
@@ -26,6 +27,8 @@ _BOOTSTRAP = [
 
 @dataclass(frozen=True)
 class Engine:
+    """This runs an engine's commands, with the variables that lead to it."""
+
     name: str
     env: dict
 
@@ -42,6 +45,7 @@ class Engine:
 
 
 def base_archive():
+    """Return a tar file with a small Debian system, which is made once."""
     support.require_programs("mmdebstrap")
     store = support.shared_context().store
     return store.ensure(
@@ -53,23 +57,21 @@ def base_archive():
 
 @contextmanager
 def docker():
+    """Yield a running Docker engine that has the base image."""
     with _folder("dockerd", "docker") as folder:
-        (folder / "daemon.json").write_text(
-            f'{{"deprecated-key-path": "{folder}/key.json"}}' if _is_old() else "{}"
-        )
+        settings = {}
+        if _is_old():
+            settings["deprecated-key-path"] = f"{folder}/key.json"
+        (folder / "daemon.json").write_text(json.dumps(settings))
         command = [
             "dockerd",
             "--bridge=none",
             "--iptables=false",
             "--ip6tables=false",
             "--ip-forward=false",
-        ]
-        command += [
             f"--data-root={folder}/data",
             f"--exec-root={folder}/exec",
             f"--pidfile={folder}/pid",
-        ]
-        command += [
             f"--config-file={folder}/daemon.json",
             f"--group={USER}",
             f"--host=unix://{folder}/socket",
@@ -83,9 +85,8 @@ def docker():
         ):
             deadline = time.monotonic() + 90
             while engine("version", status=None).returncode:
-                assert daemon.poll() is None and time.monotonic() < deadline, (
-                    folder / "log"
-                ).read_text()
+                is_starting = daemon.poll() is None and time.monotonic() < deadline
+                assert is_starting, (folder / "log").read_text()
                 time.sleep(0.2)
             try:
                 engine("import", base_archive(), BASE)
@@ -97,6 +98,7 @@ def docker():
 
 @contextmanager
 def podman():
+    """Yield a Podman that has the base image."""
     with _folder("podman", "runc") as folder:
         settings = {
             "containers.conf": f"""
@@ -143,7 +145,7 @@ def _is_old():
 def _folder(*programs):
     support.require(os.geteuid() == 0, "needs root, to start a container engine")
     support.require_programs(*programs)
-    # Not pytest's folder: a socket's path must be short.
+    # A socket's path must be short, so pytest's folder will not do.
     folder = Path(tempfile.mkdtemp(prefix="engine-"))
     # On a disk, writing and removing the images' many files takes longer than all the builds.
     process.run(["mount", "-t", "tmpfs", "-o", "mode=755", "engine", folder])

@@ -1,4 +1,4 @@
-"""`build --cache`: results shared between machines, each of which is a store here."""
+"""These tests share results with `build --cache`. Each machine is a store of its own."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import pytest
 from buildctl.bundle import provenance
 from buildctl.core import digests
 from tests import support
+from tests.isolation import samples
 from tests.remotes import services
 
 ARM = ("--arch", "aarch64")
@@ -17,9 +18,9 @@ PROJECT = "cmake_minimum_required(VERSION 3.20)\nproject(x NONE)\n"
 
 
 def recipe(name, more=""):
-    """Quick to build, since nothing is compiled."""
+    """Return a project that is quick to build, since nothing is compiled."""
     return {
-        f"{name}/recipe.yaml": f"schema: 1\nname: {name}\nversion: 1\nsources: {{{name}: {{path: src}}}}\n{more}",
+        f"{name}/recipe.yaml": support.recipe(name, more),
         f"{name}/src/CMakeLists.txt": f"{PROJECT}install(FILES {name} TYPE DATA)",
         f"{name}/src/{name}": name,
     }
@@ -57,7 +58,7 @@ def test_a_hit_needs_no_compiler_and_claims_no_build(cli, cache, project, tmp_pa
 
 def test_executorch_comes_from_the_cache(executorch_bundle, project, cache, tmp_path):
     shared = support.Cli(project, support.SHARED_STORE)
-    # The shared store outlives this run, and would remember a cache with the name of an earlier run's.
+    # The shared store outlives this run, and would remember an earlier cache of the same name.
     cache /= os.urandom(4).hex()
     shared.build("executorch", *ARM, "--cache", cache)
     hit = support.Cli(project, tmp_path / "empty").build(
@@ -84,6 +85,26 @@ def test_an_earlier_result_is_uploaded_once_and_then_nothing_is_asked(cli, cache
     for each in (cli, second):
         done = each("build", "./lib", *ARM, "--cache", cache, env={"PYTHONPROFILEIMPORTTIME": "1"})
         assert "buildctl.remotes.remote" not in done.stderr and not cache.exists()
+
+
+def test_the_debug_file_comes_with_a_hit(cli, cache, machine, project):
+    support.write(project, samples.WARNING)
+    built = cli("build", ".", *ARM, "--cache", cache)
+    assert "1 compiler warning (see --verbose)" in built.stdout
+    assert machine("second").build(".", *ARM, "--cache", cache, "--out", "second")["cached"]
+    assert samples.debug_file(project / "second") == samples.debug_file(project / "dist")
+
+
+def test_what_is_built_with_no_sandbox_stays_out(cli, cache):
+    cli("build", "./app", *ARM, "--cache", cache, env={"BUILDCTL_SANDBOX": "off"})
+    assert not list(cache.glob("cache/*/*"))
+
+
+def test_no_cache_neither_reads_nor_writes(cli, cache):
+    cli.build("./lib", *ARM, "--cache", cache)
+    before = state(cache)
+    said = cli("build", "./app", *ARM, "--cache", cache, "--no-cache").stderr
+    assert "build lib" in said and state(cache) == before
 
 
 def test_read_only_reads_and_writes_nothing(cli, cache, machine):

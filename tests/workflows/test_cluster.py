@@ -1,4 +1,4 @@
-"""`build --cluster` on a real Dask scheduler, with workers that have a store each."""
+"""These tests run `build --cluster` on a real Dask scheduler, with a store for each worker."""
 
 import datetime
 import json
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from cryptography import x509
@@ -17,19 +18,25 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from buildctl.bundle import archive
 from buildctl.core import digests, process
 from tests import support
+from tests.isolation import samples
+from tests.isolation.samples import ARM
 from tests.remotes import services
 from tests.workflows.test_cache import recipe
 
-ARM = ("--arch", "aarch64")
 SDK = {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme\nvariables: [ACME_ROOT]"}
 VENDOR = recipe("vendor", "sdks: {acme: '*'}\nbundle: {share/blob: $(sdks.acme)/blob}")
 
 
 class Cluster:
+    """This is a scheduler on loopback, to which a test adds workers."""
+
     def __init__(self, folder, stack, protocol, env):
-        self.folder, self.stack, self.env = folder, stack, os.environ | env
+        self.folder = folder
+        self.stack = stack
+        self.protocol = protocol
+        self.env = os.environ | env
         [port] = services.free_ports()
-        self.address, self.protocol = f"{protocol}://127.0.0.1:{port}", protocol
+        self.address = f"{protocol}://127.0.0.1:{port}"
         self.scheduler = self.start(
             "scheduler", ["scheduler", f"--port={port}"], {}, "Scheduler at"
         )
@@ -67,10 +74,9 @@ class Cluster:
 
 def until(condition, running, log=None):
     deadline = time.monotonic() + 120
-    while not (value := condition()):
+    while not condition():
         assert running.poll() is None and time.monotonic() < deadline, log and log.read_text()
         time.sleep(0.02)
-    return value
 
 
 @contextmanager
@@ -87,7 +93,7 @@ def cluster(tmp_path):
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
-    """Two workers, of which one has an SDK."""
+    """Yield a cluster with two workers, of which one has an SDK."""
     folder = tmp_path_factory.mktemp("pair")
     with started(folder) as running:
         running.worker("plain")
@@ -99,12 +105,12 @@ def pair(tmp_path_factory):
 
 @pytest.fixture
 def caller(project, tmp_path):
-    """With a store that has no compiler."""
+    """Return a command line whose store has no compiler."""
     return support.Cli(project, tmp_path / "caller")
 
 
 def sums(document):
-    return {os.path.basename(each["path"]): each["sha256"] for each in document["bundles"]}  # noqa: PTH119
+    return {Path(each["path"]).name: each["sha256"] for each in document["bundles"]}
 
 
 def test_a_matrix_survives_a_killed_worker_and_has_the_bytes_of_a_local_build(
@@ -127,16 +133,75 @@ def test_a_matrix_survives_a_killed_worker_and_has_the_bytes_of_a_local_build(
         until(
             lambda: all(list(tmp_path.glob(f"store of {name}/work/*")) for name in workers), running
         )
-        busy = until(lambda: list(tmp_path.glob("store of one/work/hello-*")), running)
+        until(lambda: list(tmp_path.glob("store of one/work/hello-*")), running)
         workers["one"].kill()
         built = json.loads(running.communicate(timeout=120)[0])
-    assert busy and len(list(tmp_path.glob("store of two/work/hello-*"))) == 3
+    assert len(list(tmp_path.glob("store of two/work/hello-*"))) == 3
     assert sums(built) == sums(cli.json(*matrix, "--out", "local"))
-    assert (
-        not any(each["cached"] for each in built["bundles"])
-        and not (caller.store / "conda").exists()
-    )
+    assert not any(each["cached"] for each in built["bundles"])
+    assert not (caller.store / "conda").exists()
     assert len(list(tmp_path.glob("cache/cache/keys/*"))) == 4
+
+
+def test_executorch_has_the_bytes_of_a_plain_build(pair, executorch_bundle, caller):
+    built = caller.build("executorch", *ARM, "--cluster", pair.address)
+    assert (built["sha256"], built["cached"]) == (digests.of_file(executorch_bundle), False)
+
+
+def test_a_worker_is_the_same_world_as_the_sandbox(pair, cli, caller, project, tmp_path):
+    support.write(project, samples.FIXED_WORLD)
+    built = caller.build("./world", *ARM, "--cluster", pair.address)
+    assert built["sha256"] == cli.build("./world", *ARM, "--out", "local")["sha256"]
+    assert samples.FIXED_FACTS in samples.file_of(built, tmp_path / "out", "bin/world").read_bytes()
+
+
+@pytest.mark.parametrize("way", ["Dask", "the cache"])
+def test_the_debug_file_and_the_log_reach_the_caller(way, pair, cli, caller, project, tmp_path):
+    support.write(project, samples.WARNING | {"src/way": way})
+    cache = ["--cache", tmp_path / "cache"] if way == "the cache" else []
+    done = caller("build", ".", *ARM, "--cluster", pair.address, "--verbose", *cache)
+    assert f"{project}/src/main.c:1:2: warning" in done.stderr
+    assert "without the cache" not in done.stderr and "1 compiler warning" in done.stdout
+    assert f"{project}/src/main.c:1:2: warning" in caller("build", ".", *ARM, "-v").stderr
+    cli("build", ".", *ARM, "--out", "local")
+    assert samples.debug_file(project / "dist") == samples.debug_file(project / "local")
+
+
+def test_no_cache_uses_nothing_that_a_worker_has_built(pair, caller, project, tmp_path):
+    cmake = """
+        file(GLOB marks /buildctl/inputs/objects/mark)
+        file(TOUCH /buildctl/inputs/objects/mark)
+        file(WRITE ${CMAKE_BINARY_DIR}/out "[${marks}]")
+    """
+    # The SDK sends both builds to one worker.
+    support.write(project, SDK | samples.one_file(cmake, "sdks: {acme: '*'}"))
+    call = (".", *ARM, "--cluster", pair.address, "--cache", tmp_path / "cache")
+    caller.build(*call)
+    again = caller.build(*call, "--no-cache")
+    assert not again["cached"]
+    assert samples.file_of(again, tmp_path / "out").read_text() == "[]"
+
+
+def test_a_private_value_reaches_the_worker_but_no_file(pair, caller, project, tmp_path):
+    call = ("build", ".", *ARM, "--cluster", pair.address, "--cache", tmp_path / "cache")
+    support.write(project, samples.with_secret('message(FATAL_ERROR "on purpose")'))
+    assert samples.SECRET not in caller(*call, status=1).stderr
+    support.write(project, samples.with_secret())
+    built = caller.build(*call[1:])
+    assert samples.file_of(built, tmp_path / "out").read_text() == str(len(samples.SECRET))
+    assert samples.files_with_secret(pair.folder, tmp_path) == [project / "recipe.yaml"]
+
+
+def test_the_work_of_a_worker_with_no_sandbox_stays_out_of_the_cache(
+    cluster, caller, project, tmp_path
+):
+    support.write(project, recipe("lib") | recipe("app", "needs: [../lib]"))
+    cluster.worker("exposed", BUILDCTL_SANDBOX="off")
+    call = ("build", "./app", *ARM, "--cluster", cluster.address, "--cache", tmp_path / "cache")
+    assert "built with no sandbox" in caller(*call).stderr
+    assert not list(tmp_path.glob("cache/cache/*/*"))
+    refusal = caller(*call, env={"BUILDCTL_SANDBOX": "require"}, status=3).stderr
+    assert "the worker exposed has none" in refusal
 
 
 def test_a_step_goes_to_the_worker_with_its_sdk_which_the_caller_lacks(
@@ -173,12 +238,8 @@ def test_an_sdk_with_other_content_does_not_do(pair, caller, project):
 
 
 def test_private_sources_reach_the_workers_without_any_cache(pair, cli, caller, project):
-    support.write(project, recipe("app") | {"repo/file": "from git"})
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "One"], ["tag", "v1"]):
-        process.run(
-            ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", *words],
-            cwd=project / "repo",
-        )
+    support.write(project, recipe("app"))
+    support.repository(project / "repo", {"file": "from git"})
     sources = "sources: {app: {path: src, private: true}, repo: {git: ../repo, tag: v1}}"
     bundle = "bundle: {file: $(sources.repo)/file, link: $(sources.app)/link}"
     (project / "app/recipe.yaml").write_text(
@@ -264,7 +325,7 @@ def test_the_call_ends_when_it_can_no_longer_succeed(
 
 
 def tls_settings(path):
-    """Dask's settings for a new key and its self-signed certificate."""
+    """Return Dask's settings for a new key and its self-signed certificate."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=cluster")
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(1)
     request = x509.CertificateBuilder(
