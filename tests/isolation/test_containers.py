@@ -389,6 +389,7 @@ def test_the_first_failure_ends_the_other_containers(docker, image, cli, project
     call = ("build", "./waiting", "./broken", *ARM, "--docker", "--jobs", "2")
     assert "on purpose" in cli(*call, env=docker.env, status=1).stderr
     assert not docker("ps", "--quiet").stdout
+    assert not list(cli.store.glob("containers/*/results/*"))
 
 
 @pytest.mark.slow

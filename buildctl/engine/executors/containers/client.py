@@ -2,9 +2,9 @@
 
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 
-from buildctl.builders.jobs import JobPool
 from buildctl.builders.on_demand import Install
 from buildctl.core import process
 from buildctl.core.errors import BuildctlError
@@ -19,39 +19,60 @@ AGENT = (*_UNDER_BASH, container_image.PYTHON, "-I", "-c", _RUN_AGENT)
 """This command starts the agent in buildctl's image."""
 
 _KILLED = 137
+_SECONDS_TO_END = 30
 
 
-def ask(
-    command: Sequence[str],
-    request: protocol.ContainerRequest,
-    reporter: Reporter,
-    pool: JobPool,
-    install: Install | None = None,
-) -> protocol.Reply:
-    """Run the command that starts a container, and return the agent's reply.
+class AgentClient:
+    """This talks to the agents in any number of containers, from any thread."""
 
-    The request travels through standard input, so its private values are in no file and no list
-    of processes. That stays open as the sign that the caller is still there.
-    """
-    with (
-        tempfile.TemporaryFile() as errors,
-        process.start(command, stdin=process.PIPE, stdout=process.PIPE, stderr=errors) as running,
-        pool.watching(running),
-        ExitStack() as open_tasks,
-    ):
-        assert running.stdin
-        try:
-            _send(running, protocol.encode_request(request))
-            reply = _follow(running, reporter, open_tasks, install)
-        finally:
-            with suppress(BrokenPipeError):
-                running.stdin.close()
-        status = running.wait()
-        if reply is None:
-            pool.check()
-            errors.seek(0)
-            raise _sudden_end(status, errors.read().decode(errors="replace"))
-        return reply
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._running: set[process.Process] = set()
+        self._is_cancelled = False
+
+    def ask(
+        self,
+        command: Sequence[str],
+        request: protocol.ContainerRequest,
+        install: Install | None = None,
+    ) -> protocol.Reply:
+        """Run the command that starts a container, and return the agent's reply.
+
+        The request travels through standard input, so its private values are in no file and no
+        list of processes.
+        """
+        self._check()
+        pipe = process.PIPE
+        with (
+            tempfile.TemporaryFile() as errors,
+            process.start(command, stdin=pipe, stdout=pipe, stderr=errors) as running,
+            ExitStack() as open_tasks,
+        ):
+            self._running.add(running)
+            try:
+                self._check()
+                _send(running, protocol.encode_request(request))
+                reply = _follow(running, self._reporter, open_tasks, install)
+            finally:
+                self._running.discard(running)
+                _hang_up(running)
+                # The container must be gone before the folders that it has mounted are removed.
+                status = process.wait(running, _SECONDS_TO_END)
+            if reply is None:
+                self._check()
+                errors.seek(0)
+                raise _sudden_end(status, errors.read().decode(errors="replace"))
+            return reply
+
+    def cancel(self) -> None:
+        """End the containers that run, and let no more start."""
+        self._is_cancelled = True
+        for running in list(self._running):
+            _hang_up(running)
+
+    def _check(self) -> None:
+        if self._is_cancelled:
+            raise CancelledError
 
 
 def _follow(
@@ -83,7 +104,7 @@ def _follow(
     return None
 
 
-def _sudden_end(status: int, said: str) -> BuildctlError:
+def _sudden_end(status: int | None, said: str) -> BuildctlError:
     remedy = ""
     if status == _KILLED:
         remedy = "it was killed, most likely for lack of memory: try fewer --jobs"
@@ -94,7 +115,14 @@ def _sudden_end(status: int, said: str) -> BuildctlError:
 
 def _send(running: process.Process, content: bytes) -> None:
     assert running.stdin
-    # A container that has ended is reported by its status.
-    with suppress(BrokenPipeError):
+    # A container that has ended, or was cancelled, is reported by its status.
+    with suppress(BrokenPipeError, ValueError):
         running.stdin.write(content)
         running.stdin.flush()
+
+
+def _hang_up(running: process.Process) -> None:
+    """Close the agent's input, which ends it. A container's first process ignores signals."""
+    assert running.stdin
+    with suppress(BrokenPipeError):
+        running.stdin.close()

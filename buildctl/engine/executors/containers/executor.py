@@ -51,6 +51,7 @@ class ContainerExecutor:
         self._context = context
         self._building = building
         self._job_count = job_count
+        self._agents = client.AgentClient(context.reporter)
         self._images: dict[str, str] = {}
         """buildctl's image stands here under the name of its base."""
         self._bases_of_sdks: dict[str, str] = {}
@@ -88,7 +89,6 @@ class ContainerExecutor:
 
     def run(self, job: Job) -> Result:
         """Build the job's bundle in a container, and take it into the store."""
-        self._pool.check()
         context = self._building
         job = export.trimmed(job)
         preparing.inherit_objects(context, job)
@@ -106,7 +106,7 @@ class ContainerExecutor:
             shown = layout.prepare(self._engine, self._pool.folder, in_image)
             command = self._command(self._base(job.step), shown)
             try:
-                reply = client.ask(command, request, context.reporter, self._pool, install)
+                reply = self._agents.ask(command, request, install)
             finally:
                 layout.keep_logs()
             assert isinstance(reply, protocol.JobFinished)
@@ -115,7 +115,7 @@ class ContainerExecutor:
 
     def cancel(self) -> None:
         """End the containers that run."""
-        self._pool.cancel()
+        self._agents.cancel()
 
     def close(self) -> None:
         """Remove the pool, if there is one."""
@@ -161,7 +161,7 @@ class ContainerExecutor:
         base = description.image or usual_base
         command = self._command(base, volumes.of_project(self._context))
         request = protocol.SdkRequest(self._context.project, name, ranges)
-        reply = client.ask(command, request, self._context.reporter, self._pool)
+        reply = self._agents.ask(command, request)
         assert isinstance(reply, protocol.SdkSearched)
         if reply.sdk:
             self._bases_of_sdks[reply.sdk.pin.digest] = base
