@@ -1,50 +1,55 @@
+"""These tests check which sources share a run, and which get a precompiled header."""
+
 from pathlib import Path
 
 import pytest
 
-from buildctl.builders.batching import batches, includes, outline, precompiled
+from buildctl.builders.batching import batches, outline, precompiled
+from buildctl.builders.batching.includes import CompiledSource, SearchPath
+from buildctl.builders.batching.survey import Survey
+from buildctl.isolation import NO_ISOLATION
+from buildctl.isolation.world import World
 from tests import support
 
 GUARD = "#pragma once\n"
 LARGE = GUARD + "int function(void);\n" * 40_000
 
 
+def survey_of(folder):
+    world = World(folder, folder, {}, [], NO_ISOLATION)
+    return Survey(world, folder / "outlines", [folder / "system"], {"generated.h"})
+
+
 def sources(folder, files):
     support.write(folder, files)
-    search = includes.SearchPath(
-        includes.survey(folder, folder / "none"), folder, f"-I{folder}/include"
-    )
-    return [
-        includes.Source(str(folder / name), search) for name in files if not name.endswith(".h")
-    ]
+    search = SearchPath(survey_of(folder), folder, f"-I{folder}/include")
+    return [CompiledSource(str(folder / name), search) for name in files if name.endswith(".c")]
 
 
-def grouped(folder, files, seconds=None, most=batches.EDITED):
+def grouped(folder, files, seconds=None, most=batches.SECONDS_IN_FOLDER):
     chosen = batches.choose(sources(folder, files), seconds or {}, most)
-    return ["".join(Path(each.path).stem for each in batch) for batch in chosen]
+    return sorted("".join(Path(each.path).stem for each in batch) for batch in chosen)
+
+
+def including(*names):
+    return "".join(f'#include "{name}.h"\n' for name in names)
+
+
+def default(value):
+    return f"{GUARD}#ifndef SIZE\n#define SIZE {value}\n#endif\n"
 
 
 @pytest.mark.parametrize(
     ("code", "names"),
     [
         ("static int a, b[3] = {1, 2}; int shared;", "a b"),
-        (
-            "static inline int f(int x) { static int inner; return x; } int g(void) { return 1; }",
-            "f",
-        ),
+        ("static int a[] = {1}, b, CAPITAL(void);", "a b CAPITAL"),
+        ("static inline int f(int x) { static int inner; } int g(void) { return 1; }", "f"),
         ("static void (*handler)(int); typedef int (*Call)(void);", "handler Call"),
-        ("struct point { int x; }; struct later; enum class Kind : int { one };", "point Kind"),
-        ("class API Leaf final : public Base<int> { }; template <> struct hash<Leaf> { };", "Leaf"),
-        (
-            "namespace n { namespace { int hidden(int); std::map<int, int> table; } int open(); }",
-            "hidden table",
-        ),
+        ("struct point { int x; }; struct later;", "point"),
+        ("static struct { int x; } state; typedef struct { int y; } Name;", "state Name"),
         ('extern "C" { static int wrapped; } extern const float table[4];', "wrapped table"),
-        (
-            '// static int a;\n/* static int b; */ char* s = "static int c;"; char q = \'"\'; static int d;',
-            "d",
-        ),
-        ("class Outer::Inner { }; struct Own : Outer::Inner { };", "Own"),
+        ('// static int a;\n/* static int b; */ char* s = "static int c;"; static int d;', "d"),
         ("\ufeffstatic \\\r\nint saved;\r\n", "saved"),
     ],
 )
@@ -52,36 +57,74 @@ def test_private_names(code, names):
     assert outline.of(code.encode()).private == set(names.split())
 
 
-def test_only_includes_that_are_certain_and_first_are_leading():
-    found = outline.of(
-        b'#ifndef G\n#define G\n#include <a>\n#if X\n#include <b>\n#endif\nint x;\n#include "c"\n#endif'
-    )
-    assert (found.includes, found.leading, found.is_guarded) == (
-        ["<a>", "<b>", '"c"'],
-        ["<a>"],
-        True,
-    )
-
-
 @pytest.mark.parametrize(
-    "clash",
+    ("code", "has_variable"),
     [
-        {"a.c": "static int count;", "b.c": "static int count;"},
-        {"a.c": "static int f(int x) { return x; }", "b.c": "int g() { return f(1L); }"},
-        {"a.c": '#include "h.h"', "b.c": "#ifdef FAST\n#endif", "h.h": "#define FAST"},
-        {"a.c": '#define WIDE\n#include "h.h"', "b.c": '#include "h.h"', "h.h": GUARD},
-        {"a.c": "#pragma pack(1)", "b.c": ""},
-        {
-            "a.c": "#include <h.h>",
-            "b.c": "#include <stdio.h>",
-            "include/h.h": "#define _FILE_OFFSET_BITS 64",
-        },
-        {"a.c": "using namespace n;", "b.c": ""},
-        {"a.c": "int a;" * 20_000, "b.c": ""},
+        ("static int count;", True),
+        ("static int next(void) { static int n; return ++n; }", True),
+        ('static const char *name = "a";', True),
+        ("static void (*handler)(int);", True),
+        ("static ALIGNED(16) int count;", True),
+        ("static int count __attribute__((unused));", True),
+        ("static const int table[2] = {1, 2};", False),
+        ("static inline int f(int x[static 1]) { return *x; } static int g(void);", False),
     ],
 )
+def test_static_variables(code, has_variable):
+    assert outline.of(code.encode()).has_static_variable == has_variable
+
+
+def test_only_includes_that_are_certain_and_first_are_leading():
+    code = b"#ifndef G\n#define G\n#include <a>\n#if X\n#include <b>\n#endif\n"
+    found = outline.of(code + b'int x;\n#include "c"\n#endif')
+    assert found.includes == ["<a>", "<b>", '"c"']
+    assert found.leading == ["<a>"]
+    assert found.is_guarded
+
+
+CLASHES = {
+    "same static": ("static int count;", "static int count;", {}),
+    "static function": ("static int f(int x) { return x; }", "int g() { return f(1L); }", {}),
+    "header's macro": (including("h"), "#ifdef FAST\n#endif", {"h.h": "#define FAST"}),
+    "macro before a header": ("#define WIDE\n" + including("h"), including("h"), {"h.h": GUARD}),
+    "lasting pragma": ("#pragma pack(1)", "", {}),
+    "system's switch": (including("h"), "", {"h.h": "#define _FILE_OFFSET_BITS 64"}),
+    "too large": ("int a;" * 20_000, "", {}),
+    "header's state": (including("h"), including("h"), {"h.h": GUARD + "static int n;"}),
+    "static by a chain of macros": (
+        including("h") + "OUTER\nint a(void) { return 1; }",
+        including("h") + "OUTER\nint b(void) { return 1; }",
+        {"h.h": GUARD + "#define OUTER INNER\n#define INNER static int n;"},
+    ),
+    "header's state by a macro": (
+        including("h"),
+        including("h"),
+        {"h.h": GUARD + "#define STATE static int\nSTATE n;"},
+    ),
+    "shared header after another": (
+        including("wide", "h"),
+        including("h"),
+        {"wide.h": "#define SIZE 8", "h.h": default(4)},
+    ),
+    "order of headers": (
+        including("g", "h"),
+        including("h", "g"),
+        {"g.h": default(8), "h.h": default(4)},
+    ),
+    "system's macro": (
+        "#include <limits.h>",
+        "#ifndef PATH_MAX\n#define PATH_MAX 9\n#endif",
+        {"system/limits.h": "#include <inner.h>", "system/inner.h": "#define PATH_MAX 4096"},
+    ),
+    "generated header": (including("generated"), including("generated"), {}),
+    "counter": ("int a = __COUNTER__;", "int b = __COUNTER__;", {}),
+}
+
+
+@pytest.mark.parametrize("clash", CLASHES)
 def test_files_that_could_change_each_other_stay_apart(tmp_path, clash):
-    assert grouped(tmp_path, clash) == ["a", "b"]
+    a, b, headers = CLASHES[clash]
+    assert grouped(tmp_path, {"a.c": a, "b.c": b, **headers}) == ["a", "b"]
 
 
 def test_a_shared_header_and_a_source_s_own_macro_are_no_clash(tmp_path):
@@ -91,20 +134,19 @@ def test_a_shared_header_and_a_source_s_own_macro_are_no_clash(tmp_path):
 
 
 def test_measured_times_bound_a_batch(tmp_path):
-    files = {"a.cc": "", "b.cc": "", "slow/a.cc": "", "c.cc": "", "d.cc": ""}
-    seconds = {"a.cc": 1, "slow/a.cc": 5, "d.cc": 5}
-    assert grouped(tmp_path, files, seconds) == ["abc", "a", "d"]
-    assert grouped(tmp_path, files, seconds, batches.PINNED) == ["abac", "d"]
+    files = {"a.c": "", "b.c": "", "slow/a.c": "", "c.c": "", "d.c": ""}
+    seconds = {"a.c": 1, "slow/a.c": 5, "d.c": 5}
+    assert grouped(tmp_path, files, seconds) == ["a", "abc", "d"]
+    assert grouped(tmp_path, files, seconds, batches.SECONDS_IF_PINNED) == ["abac", "d"]
 
 
-def test_an_edit_regroups_only_its_neighbours(tmp_path):
-    files = {f"{number}_.c": "int x;" * 1000 for number in range(3 * batches.NEIGHBOURS)}
-    before, after = (
-        grouped(tmp_path / "a", files),
-        grouped(tmp_path / "b", files | {"0_.c": "int x;" * 9000}),
-    )
-    assert before != after
-    assert before[-6:] == after[-6:]
+@pytest.mark.parametrize("change", [{"0_.c": "int x;" * 9000}, {"new_.c": "int x;" * 1000}])
+def test_an_edit_or_a_new_source_regroups_only_its_neighbours(tmp_path, change):
+    files = {f"{number}_.c": "int x;" * 1000 for number in range(4 * batches.MOST_NEIGHBOURS)}
+    before = grouped(tmp_path / "before", files)
+    after = grouped(tmp_path / "after", change | files | change)
+    regrouped = "".join(set(after) - set(before))
+    assert 0 < regrouped.count("_") <= batches.MOST_NEIGHBOURS
 
 
 def test_a_header_is_precompiled_only_for_those_that_surely_read_it_first(tmp_path):
@@ -123,3 +165,15 @@ def test_a_header_is_precompiled_only_for_those_that_surely_read_it_first(tmp_pa
 def test_small_headers_are_not_worth_it(tmp_path):
     files = {f"{number}.c": "#include <stdio.h>" for number in range(20)}
     assert precompiled.choose([[source] for source in sources(tmp_path, files)]) == []
+
+
+def test_kept_outlines_follow_content_and_survive_damage(tmp_path):
+    source = tmp_path / "a.c"
+    for name in ("one", "one", "two"):
+        source.write_text(f"static int {name};")
+        survey = survey_of(tmp_path)
+        assert survey[str(source)].private == {name}
+        survey.keep()
+    kept = tmp_path / "outlines"
+    kept.write_bytes(kept.read_bytes().replace(b"two", b"bad"))
+    assert survey_of(tmp_path)[str(source)].private == {"two"}

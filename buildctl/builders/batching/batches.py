@@ -1,40 +1,65 @@
-"""Which sources are compiled as one. It follows from their text and order alone, so every build chooses the same."""
+"""This module chooses the C sources that are compiled as one file.
 
-from collections.abc import Mapping, Sequence
+The compiler refuses most clashes between sources, but not all: it merges two `static int count;`
+into one variable. So sources stay apart unless their text shows that they can share a run. For
+C++ no text can show that, because any declaration may change which overload a call means.
+"""
 
-from buildctl.builders.batching.includes import Source
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
-# A batch is chosen among this many neighbours, so that an edit can regroup no others.
-NEIGHBOURS = 32
-# Seconds of a batch, beyond its headers. An edit compiles a whole batch again, so those of a local folder are short.
-# The others are bounded too, since with many cores the longest batch is the least time that a build can take.
-EDITED, PINNED = 2, 7
+from buildctl.builders.batching.includes import CompiledSource, Reading, SearchPath
+
+# A batch is chosen among at most this many neighbours, so that an edit can regroup no others.
+MOST_NEIGHBOURS = 64
+# An edit compiles a whole batch again, so those of a local folder are short. The others are
+# bounded too, since with many cores the longest batch is the least time that a build can take.
+SECONDS_IN_FOLDER = 2
+SECONDS_IF_PINNED = 7
 SECONDS_OF_CPP_HEADERS = 0.9
-_BYTES_A_SECOND = {"C": 32_000, "C++": 12_000}
+_BYTES_OF_C_A_SECOND = 32_000
+_BYTES_OF_CPP_A_SECOND = 12_000
+# The first can hide a static name in a macro. The others have another value in a batch.
+_RISKY_WORDS = frozenset(("static", "__COUNTER__", "__BASE_FILE__", "__INCLUDE_LEVEL__"))
+
+Batch = list[CompiledSource]
 
 
 def seconds(path: str, size: int, measured: Mapping[str, float]) -> float:
-    """A cautious guess at a source's time beyond its headers. No clock is read, or the bundle would depend on it."""
+    """Return a cautious guess at the time that a source takes, beyond that of its headers.
+
+    No clock is read, since the bundle would then depend on it.
+    """
     is_c = path.endswith(".c")
-    if ends := [end for end in measured if path.endswith(f"/{end}")]:
-        return max(0, measured[max(ends, key=len)] - (0 if is_c else SECONDS_OF_CPP_HEADERS))
-    return size / _BYTES_A_SECOND["C" if is_c else "C++"]
+    endings = [ending for ending in measured if path.endswith(f"/{ending}")]
+    if not endings:
+        return size / (_BYTES_OF_C_A_SECOND if is_c else _BYTES_OF_CPP_A_SECOND)
+    whole = measured[max(endings, key=len)]
+    return whole if is_c else max(0, whole - SECONDS_OF_CPP_HEADERS)
 
 
 def choose(
-    sources: Sequence[Source], measured: Mapping[str, float], most: float
-) -> list[list[Source]]:
-    """The sources must have one compiler command. Each is in one batch, perhaps alone."""
-    times = {source: seconds(source.path, source.outline.size, measured) for source in sources}
+    sources: Sequence[CompiledSource], measured: Mapping[str, float], most_seconds: float
+) -> list[Batch]:
+    """Put each source into one batch, perhaps alone. All must have the same compiler command."""
+    rules = _Rules(sources)
+    times = {each: seconds(each.path, each.outline.size, measured) for each in sources}
 
-    def fits(source: Source, batch: list[Source]) -> bool:
-        return sum(times[each] for each in (source, *batch)) <= most and _agrees(source, batch)
+    def fits(source: CompiledSource, batch: Batch) -> bool:
+        if times[source] + sum(map(times.__getitem__, batch)) > most_seconds:
+            return False
+        return all(rules.can_share(source, other) for other in batch)
 
-    chosen: list[list[Source]] = []
-    for start in range(0, len(sources), NEIGHBOURS):
-        near: list[list[Source]] = []
-        for source in sources[start : start + NEIGHBOURS]:
-            if batch := next((batch for batch in near if fits(source, batch)), None):
+    chosen: list[Batch] = []
+    for neighbours in _neighbourhoods(sources):
+        near: list[Batch] = []
+        for source in neighbours:
+            if not rules.is_understood(source):
+                chosen.append([source])
+                continue
+            batch = next((batch for batch in near if fits(source, batch)), None)
+            if batch:
                 batch.append(source)
             else:
                 near.append([source])
@@ -42,34 +67,118 @@ def choose(
     return chosen
 
 
-def text(batch: Sequence[Source]) -> str:
+def text(batch: Batch) -> str:
+    """Return the file that includes a batch's sources. Each one's own macros end with it."""
     lines = []
     for source in batch:
-        macros = sorted(source.outline.macros)
-        lines += [f'#pragma push_macro("{name}")' for name in macros]
-        lines += [f'#include "{source.path}"']
-        lines += [f'#pragma pop_macro("{name}")' for name in macros]
-    return "\n".join([*lines, ""])
+        macros = sorted(source.outline.macros | source.outline.macro_bodies.keys())
+        lines += [f'#pragma push_macro("{name}")\n' for name in macros]
+        lines.append(f'#include "{source.path}"\n')
+        lines += [f'#pragma pop_macro("{name}")\n' for name in macros]
+    return "".join(lines)
 
 
-def _agrees(source: Source, batch: list[Source]) -> bool:
-    return (
-        source.is_ordinary
-        and batch[0].is_ordinary
-        and source.outline.namespaces == batch[0].outline.namespaces
-        and not any(_disturbs(source, other) or _disturbs(other, source) for other in batch)
-    )
+def _neighbourhoods(sources: Sequence[CompiledSource]) -> Iterator[Sequence[CompiledSource]]:
+    """Cut the list at places that follow from names, so that a new source seldom moves a cut."""
+    if len(sources) <= MOST_NEIGHBOURS:
+        yield sources
+        return
+    names = [source.path.rpartition("/")[2].encode(errors="replace") for source in sources]
+    margin = MOST_NEIGHBOURS // 4
+    cut = min(range(margin, len(names) - margin), key=lambda place: zlib.crc32(names[place]))
+    yield from _neighbourhoods(sources[:cut])
+    yield from _neighbourhoods(sources[cut:])
 
 
-def _disturbs(one: Source, other: Source) -> bool:
-    """Whether `other` mentions something that only `one` brings.
+class _Rules:
+    """This tells which of one command's sources can share a run."""
 
-    The compiler refuses most such clashes, but not all: it merges two `static int count;` into one variable.
-    """
-    survey = one.search.survey
-    brought = {path: survey[path] for path in one.files - other.files}
-    # A source's own macros end with it.
-    macros = (each.macros for path, each in brought.items() if path != one.path)
-    names = set[str]().union(*macros, *(each.private for each in brought.values()))
-    is_mentioned = any(not names.isdisjoint(survey[path].words) for path in other.files - one.files)
-    return is_mentioned or any(each.changes_compiler for each in brought.values())
+    def __init__(self, sources: Sequence[CompiledSource]) -> None:
+        self._search: SearchPath = sources[0].search
+        self._survey = self._search.survey
+        self._risky_words = self._with_macros(sources)
+        self._is_plain_header = cache(self._check_header)
+        self._can_follow = cache(self._check_headers)
+        self._extra = cache(self._extra_names)
+
+    def is_understood(self, source: CompiledSource) -> bool:
+        """Tell whether the outlines show all that a source and its headers declare."""
+        outline = source.outline
+        unfound = {name.rpartition("/")[2] for name in source.reading.system_headers}
+        return (
+            source.is_ordinary
+            and outline.outer_words & self._risky_words <= {"static"}
+            and outline.words & _RISKY_WORDS <= {"static"}
+            and unfound.isdisjoint(self._survey.generated_names)
+            and all(map(self._is_plain_header, source.reading.paths))
+        )
+
+    def can_share(self, one: CompiledSource, other: CompiledSource) -> bool:
+        """Tell whether two sources mean the same in one run, whichever comes first."""
+        return not (self._disturbs(one, other) or self._disturbs(other, one))
+
+    def _disturbs(self, first: CompiledSource, second: CompiledSource) -> bool:
+        if not self._can_follow(first.reading, second.reading):
+            return True
+        brought, _ = self._extra(first.reading, second.reading)
+        _, later_words = self._extra(second.reading, first.reading)
+        words = second.outline.words
+        if not (brought.isdisjoint(words) and first.outline.private.isdisjoint(words)):
+            return True
+        if not first.outline.private.isdisjoint(later_words):
+            return True
+        return not self._extra_macros(first.reading, second.reading).isdisjoint(
+            second.outline.tested
+        )
+
+    def _check_header(self, path: str) -> bool:
+        """Tell whether one copy of a header can serve several sources."""
+        outline = self._survey[path]
+        return not (
+            outline.has_static_variable or outline.has_computed_include
+        ) and outline.code_words & self._risky_words <= {"static"}
+
+    def _check_headers(self, first: Reading, second: Reading) -> bool:
+        """Tell whether the second source's headers mean the same after the first one's."""
+        for path in first.paths - second.paths:
+            brought = self._survey[path]
+            if brought.changes_compiler:
+                return False
+            macros = brought.macros | brought.early_macros
+            if any(not macros.isdisjoint(self._survey[each].words) for each in second.paths):
+                return False
+        system_macros = self._extra_macros(first, second)
+        if any(not system_macros.isdisjoint(self._survey[each].tested) for each in second.paths):
+            return False
+        brought_names, _ = self._extra(first, second)
+        _, later_words = self._extra(second, first)
+        if not brought_names.isdisjoint(later_words):
+            return False
+        return self._search.is_order_harmless(second.order, first.order)
+
+    def _extra_macros(self, one: Reading, other: Reading) -> set[str]:
+        """Return the macros of the system's headers that only `one` gets."""
+        survey = self._survey
+        return survey.extra_macros(frozenset(one.system_headers), frozenset(other.system_headers))
+
+    def _extra_names(self, one: Reading, other: Reading) -> tuple[set[str], set[str]]:
+        """Return what the headers that only `one` reads declare, and what they mention."""
+        declared: set[str] = set()
+        mentioned: set[str] = set()
+        for path in one.paths - other.paths:
+            outline = self._survey[path]
+            declared.update(outline.macros, outline.private)
+            mentioned.update(outline.words)
+        return declared, mentioned
+
+    def _with_macros(self, sources: Sequence[CompiledSource]) -> set[str]:
+        """Return the risky words, and every macro that may expand to one."""
+        paths = {source.path for source in sources}
+        paths.update(*(source.reading.paths for source in sources))
+        macros = [pair for path in paths for pair in self._survey[path].macro_bodies.items()]
+        words: set[str] = set()
+        added = set(_RISKY_WORDS)
+        while added:
+            words |= added
+            added = {name for name, body in macros if not body.isdisjoint(added)} - words
+        return words

@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
-# compile OUTPUT HEADER UNIT SOURCE... -- COMPILER...
-# Makes one object of the sources, through the UNIT that includes them all and with the precompiled HEADER; either may
-# be `-`. If the compiler rejects that, it takes the sources one by one as they are, so an error is the source's own.
+# compile.sh OUTPUT HEADER UNIT SOURCE... -- COMPILER...
+# This makes one object of the sources, through the UNIT that includes them all and with the
+# precompiled HEADER. Either may be `-`. To precompile a header, UNIT is its language.
+# If the compiler rejects that, it takes the sources one by one, so an error is a source's own.
 output=$1 header=$2 unit=$3
 shift 3
 sources=()
-while [[ $1 != -- ]]; do sources+=("$1"); shift; done
+while [[ $1 != -- ]]; do
+  sources+=("$1")
+  shift
+done
 shift
 case $unit in
   *-header) fast=(-x "$unit" "${sources[0]}") ;;
@@ -13,32 +17,36 @@ case $unit in
   *) fast=("$unit") ;;
 esac
 [[ $header == - ]] || fast=(-include "$header" "${fast[@]}")
+dependencies=(-MD -MT "$output" -MF "$output.d")
+rejected=${0%/*}/rejected.sh
 
-said=$("$@" -MD -MT "$output" -MF "$output.d" -o "$output" -c "${fast[@]}" 2>&1)
+said=$(BUILDCTL_OBJECT=$output BUILDCTL_ON_FAILURE=$rejected \
+  "$@" "${dependencies[@]}" -o "$output" -c "${fast[@]}" 2>&1)
 status=$?
-# Only a complaint about the code may change the result. Lack of memory or disk would make it depend on the machine.
-complaint=':[0-9]+:[^ ]* [^ ]*(fatal )?[Ee]rror:'
-trouble='^[^|]*(No space left|quota exceeded|Input/output error|signal terminated|Killed|out of memory|allocate memory)'
-if ((status == 0)) || [[ ! $said =~ $complaint ]] || grep -qE "$trouble" <<<"$said"; then
+if ((status != 0)); then
+  # The cache does not see every command, so the failure may not have been judged yet.
+  printf '%s\n' "$said" >"$output.messages"
+  if ! BUILDCTL_OBJECT=$output "$rejected" "$output"; then
+    printf '%s\n' "$said"
+    exit $status
+  fi
+elif [[ -s $output ]]; then
   [[ -z $said ]] || printf '%s\n' "$said"
-  exit $status
+  exit
 fi
 
 if [[ $unit == *-header ]]; then
   echo "buildctl: these headers do not compile by themselves, so each source reads its own"
-  : >"$output.empty"
-  exec "$@" -w -MD -MT "$output" -MF "$output.d" -o "$output" -c -x "$unit" "$output.empty"
+  empty=${sources[0]%.*}-empty.h
+  : >"$empty"
+  exec "$@" -w "${dependencies[@]}" -o "$output" -c -x "$unit" "$empty"
 fi
-# An edit of any header that either attempt has read may change which of them succeeds.
-mv "$output.d" "$output.all" 2>/dev/null || : >"$output.all"
 parts=()
 for source in "${sources[@]}"; do
   parts+=("$output.${#parts[@]}.o")
-  "$@" -MD -MT "$output" -MF "$output.d" -o "${parts[-1]}" -c "$source" || exit
-  cat "$output.d" >>"$output.all"
+  "$@" "${dependencies[@]}" -o "${parts[-1]}" -c "$source" || exit
 done
-echo "buildctl: compiled the plain way, since together there was: $(grep -im1 'error:' <<<"$said")"
-mv "$output.all" "$output.d"
+echo "buildctl: took the plain way, since together there was: $(grep -im1 'error:' <<<"$said")"
 if ((${#parts[@]} == 1)); then
   exec mv "${parts[0]}" "$output"
 fi

@@ -1,115 +1,169 @@
-"""The headers that each source of a build reads, as the files stood when it was configured."""
+"""This module works out which headers a source reads, and whether their order matters."""
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from buildctl.builders.batching import outline
-from buildctl.builders.batching.outline import Outline
-from buildctl.core import files
-from buildctl.isolation.world import World
+from buildctl.builders.batching.outline import FileOutline
+from buildctl.builders.batching.survey import Survey
 
-_SEARCHED = re.compile(r'(?:^| )-(?:I|isystem |iquote ?)(?:"([^"]+)"|(\S+))')
-
-
-class Survey:
-    """This knows the files of a configured build, under the paths that the build sees."""
-
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._inputs = f"{world.input('')}/"
-        self._root = f"{world.root}/"
-        self._outlines: dict[str, Outline] = {}
-        self.present = {self._root + name for name in files.names(world.folder)}
-
-    def has(self, path: str) -> bool:
-        """Tell whether there is a file at the path."""
-        if path.startswith(self._root) and not path.startswith(self._inputs):
-            return path in self.present
-        return self._world.real(path).is_file()
-
-    def read(self, path: str) -> bytes:
-        """Return a file's content, or nothing if it cannot be read."""
-        with suppress(OSError):
-            return self._world.real(path).read_bytes()
-        return b""
-
-    def __getitem__(self, path: str) -> Outline:
-        if path not in self._outlines:
-            self._outlines[path] = outline.of(self.read(path))
-        return self._outlines[path]
+_SEARCH_FLAG = re.compile(r'(?:^| )-(I|isystem|iquote|idirafter) ?(?:"([^"]+)"|(\S+))')
+_SEARCH_ORDER = ("iquote", "I", "isystem", "idirafter")
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
+    """This is a file that is included."""
+
     spelling: str
-    """How to include it from anywhere."""
+    """This is how to include it from anywhere."""
     path: str
-    """Empty for one that only the compiler finds: the system's."""
+    """This is empty for a header that only the compiler finds, such as the system's."""
+
+
+class HeaderPart(NamedTuple):
+    """This is a header's own text, or only the macros that it sets before its includes."""
+
+    path: str
+    is_early: bool
+
+
+class Reading:
+    """This is all that a list of includes makes the compiler read."""
+
+    def __init__(self, search: "SearchPath", includes: tuple[Header, ...]) -> None:
+        self._search = search
+        self._seen: set[Header] = set()
+        self.order: list[HeaderPart] = []
+        self.paths: set[str] = set()
+        self.system_headers: set[str] = set()
+        for header in includes:
+            self._read(header)
+
+    def _read(self, header: Header) -> None:
+        if header in self._seen:
+            return
+        self._seen.add(header)
+        if not header.path:
+            self.system_headers.add(header.spelling[1:-1])
+        elif header.path not in self.paths:
+            self.paths.add(header.path)
+            if self._search.survey[header.path].early_macros:
+                self.order.append(HeaderPart(header.path, is_early=True))
+            for included in self._search.includes(header.path):
+                self._read(included)
+            self.order.append(HeaderPart(header.path, is_early=False))
 
 
 class SearchPath:
-    def __init__(self, found: Survey, build: Path, flags: str) -> None:
-        self.survey = found
-        self._folders = [
-            str(build / (quoted or plain)) for quoted, plain in _SEARCHED.findall(flags)
-        ]
-        self._headers: dict[str, Header] = {}
-        self._included: dict[tuple[str, bool], list[Header]] = {}
-        self._searched: dict[str, str] = {}
+    """This finds headers as a compiler with certain flags does."""
 
-    def reached(self, path: str, *, surely: bool = False) -> list[Header]:
-        """In the order of their reading. With `surely`, only those that are read first and under no #if."""
+    def __init__(self, survey: Survey, build: Path, flags: str) -> None:
+        self.survey = survey
+        self._folders: dict[str, list[str]] = {'"': [], "<": []}
+        given = _SEARCH_FLAG.findall(flags)
+        for flag, quoted, plain in sorted(given, key=lambda each: _SEARCH_ORDER.index(each[0])):
+            folder = str(build / (quoted or plain))
+            self._folders['"'].append(folder)
+            if flag != "iquote":
+                self._folders["<"].append(folder)
+        self._headers: dict[str, Header] = {}
+        self._find = cache(self._find_from)
+        self._search = cache(self._search_folders)
+        self._interact = cache(self._do_interact)
+        self.includes = cache(self._includes)
+        self.reading = cache(lambda includes: Reading(self, includes))
+        self.leading = cache(self._leading)
+
+    def is_order_harmless(self, own: list[HeaderPart], imposed: list[HeaderPart]) -> bool:
+        """Tell whether a source's headers mean the same if the imposed ones are read first."""
+        ranks = {part: rank for rank, part in enumerate(imposed)}
+        last = len(imposed)
+        highest = -1
+        for place, part in enumerate(own):
+            rank = ranks.get(part, last)
+            if rank < highest:
+                overtaken = [each for each in own[:place] if ranks.get(each, last) > rank]
+                if any(self._interact(each, part) for each in overtaken):
+                    return False
+            else:
+                highest = rank
+        return True
+
+    def _do_interact(self, first: HeaderPart, second: HeaderPart) -> bool:
+        return self._affects(first, second) or self._affects(second, first)
+
+    def _affects(self, setter: HeaderPart, reader: HeaderPart) -> bool:
+        outline = self.survey[setter.path]
+        if outline.changes_compiler:
+            return True
+        macros = outline.early_macros if setter.is_early else outline.macros
+        if reader.is_early:
+            return not macros.isdisjoint(self.survey[reader.path].early_macros)
+        return not macros.isdisjoint(self.survey[reader.path].words)
+
+    def _includes(self, path: str) -> tuple[Header, ...]:
+        folder = path.rpartition("/")[0]
+        return tuple(self._find(name, folder) for name in self.survey[path].includes)
+
+    def _leading(self, path: str) -> list[Header]:
+        """Return the headers that a file surely reads before any code, in their order."""
         found: dict[Header, None] = {}
-        pending = self._direct(path, surely)[::-1]
+        pending = self._direct_leading(path)
         while pending:
-            if (header := pending.pop()) not in found:
+            header = pending.pop()
+            if header not in found:
                 found[header] = None
-                pending += self._direct(header.path, surely)[::-1] if header.path else []
+                if header.path:
+                    pending += self._direct_leading(header.path)
         return list(found)
 
-    def _direct(self, path: str, surely: bool) -> list[Header]:
-        if (path, surely) not in self._included:
-            names = self.survey[path].leading if surely else self.survey[path].includes
-            self._included[path, surely] = [self._find(name, path) for name in names]
-        return self._included[path, surely]
+    def _direct_leading(self, path: str) -> list[Header]:
+        folder = path.rpartition("/")[0]
+        return [self._find(name, folder) for name in reversed(self.survey[path].leading)]
 
-    def _find(self, included: str, by: str) -> Header:
+    def _find_from(self, included: str, folder: str) -> Header:
+        if included.startswith('"'):
+            beside = _join(folder, included[1:-1])
+            if self.survey.has(beside):
+                return self._headers.setdefault(beside, Header(f'"{beside}"', beside))
+        return self._search(included)
+
+    def _search_folders(self, included: str) -> Header:
         name = included[1:-1]
-        if included[0] == '"' and self.survey.has(beside := _join(by.rpartition("/")[0], name)):
-            return self._headers.setdefault(beside, Header(f'"{beside}"', beside))
-        if name not in self._searched:
-            self._searched[name] = next(
-                filter(self.survey.has, (_join(each, name) for each in self._folders)), ""
-            )
-        path = self._searched[name]
+        candidates = (_join(folder, name) for folder in self._folders[included[0]])
+        path = next(filter(self.survey.has, candidates), "")
         return self._headers.setdefault(path or name, Header(included, path))
+
+
+@dataclass(eq=False)
+class CompiledSource:
+    """This is a source file, with the search path of the command that compiles it."""
+
+    path: str
+    search: SearchPath
+
+    @cached_property
+    def outline(self) -> FileOutline:
+        """Return the outline of the source's own text."""
+        return self.search.survey[self.path]
+
+    @cached_property
+    def reading(self) -> Reading:
+        """Return the headers that the source may read."""
+        return self.search.reading(self.search.includes(self.path))
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Tell whether the source does nothing of its own to change what its headers mean."""
+        outline = self.outline
+        return not (
+            outline.early_macros or outline.has_computed_include or outline.changes_compiler
+        )
 
 
 def _join(folder: str, name: str) -> str:
     return os.path.normpath(os.path.join(folder, name))  # noqa: PTH118
-
-
-@dataclass(eq=False)
-class Source:
-    path: str
-    search: SearchPath
-
-    @property
-    def outline(self) -> Outline:
-        return self.search.survey[self.path]
-
-    @cached_property
-    def files(self) -> frozenset[str]:
-        """Itself, and every header that it may read but the system's."""
-        return frozenset(
-            [self.path, *(header.path for header in self.search.reached(self.path) if header.path)]
-        )
-
-    @property
-    def is_ordinary(self) -> bool:
-        """Its headers mean the same whatever is read before it."""
-        return not (self.outline.prepares_headers or self.outline.changes_compiler)

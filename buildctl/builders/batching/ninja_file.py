@@ -1,88 +1,115 @@
-"""The build.ninja that CMake writes, as edges that can be changed and written out again."""
+"""This module reads the build.ninja that CMake writes, as edges that can be changed."""
 
+import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 
-_EDGE = re.compile(r"(?m)^build ([^$:\n]*(?:\$.[^$:\n]*)*): (\S+)(.*)\n((?: .*\n)*)")
+_EDGE = re.compile(r"(?m)^(build [^$:\n]*(?:\$.[^$:\n]*)*: \S+.*\n(?: .*\n)*)")
+_FIRST_LINE = re.compile(r"build ([^$:\n]*(?:\$.[^$:\n]*)*): (\S+)(.*)\n")
+_VARIABLE = re.compile(r"(?m)^ +(\S+) = ?(.*)")
 _COMMAND = re.compile(r"(?m)^rule (\S+)\n(?: .*\n)*?  command = (.*)")
 _WORD = re.compile(r"(?:\$.|[^ $]+)+")
 
 
-@dataclass(eq=False)
 class Edge:
-    """Paths and values are as the file has them, with Ninja's escapes."""
+    """This is one `build` statement. Its paths and values keep Ninja's escapes."""
 
-    outputs: list[str]
-    rule: str
-    inputs: list[str]
-    """With the `|` and `||` that come before implicit and order-only inputs."""
-    variables: dict[str, str] = field(default_factory=dict)
+    def __init__(self, text: str) -> None:
+        first_line = _FIRST_LINE.match(text)
+        assert first_line
+        self.text = text
+        self.outputs = _words(first_line[1])
+        self.rule: str = first_line[2]
+        self.inputs = _words(first_line[3])
+        """These include the `|` and `||` that come before implicit and order-only inputs."""
 
-    def __str__(self) -> str:
-        variables = "".join(f"  {name} = {value}\n" for name, value in self.variables.items())
-        return f"build {' '.join(self.outputs)}: {' '.join([self.rule, *self.inputs])}\n{variables}"
-
-    @property
-    def named_outputs(self) -> list[str]:
-        """CMake lists each a second time, by its whole path, after a `|`."""
-        return self.outputs[: self.outputs.index("|")] if "|" in self.outputs else self.outputs
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """Return the variables that the statement sets."""
+        return dict(_VARIABLE.findall(self.text))
 
     @property
     def order_only(self) -> list[str]:
-        return self.inputs[self.inputs.index("||") + 1 :] if "||" in self.inputs else []
+        """Return the inputs that must merely be built first."""
+        if "||" not in self.inputs:
+            return []
+        return self.inputs[self.inputs.index("||") + 1 :]
 
 
 class NinjaFile:
+    """This is the Ninja file of a configured build folder."""
+
     def __init__(self, folder: Path, seen_folder: Path) -> None:
-        text = _read(folder / "build.ninja")
-        self.commands: dict[str, str] = dict(
-            _COMMAND.findall(_read(folder / "CMakeFiles/rules.ninja"))
-        )
-        self.edges: list[Edge] = []
-        parts = _EDGE.split(text)
-        for outputs, rule, inputs, variables in zip(
-            *(parts[n::5] for n in range(1, 5)), strict=True
-        ):
-            pairs = (line.lstrip(" ").partition(" =") for line in variables.split("\n")[:-1])
-            values = {name: value[1:] for name, _, value in pairs}
-            self.edges.append(Edge(_WORD.findall(outputs), rule, _WORD.findall(inputs), values))
-        self._between = parts[::5]
-        made = ((output, edge) for edge in self.edges for output in edge.outputs if output != "|")
-        here = escape(f"{seen_folder}/")
-        self._makers = {
-            output.replace("${cmake_ninja_workdir}", here): edge for output, edge in made
-        }
+        self._folder = folder
+        self._seen_folder = seen_folder
+        parts = _EDGE.split(os.fsdecode((folder / "build.ninja").read_bytes()))
+        self._between_edges = parts[::2]
+        self.edges = [Edge(text) for text in parts[1::2]]
         self.generators = cache(self._generators)
 
+    @cached_property
+    def commands(self) -> dict[str, str]:
+        """Return the command of each rule."""
+        rules = (self._folder / "CMakeFiles/rules.ninja").read_bytes()
+        return dict(_COMMAND.findall(os.fsdecode(rules)))
+
     def needed_for(self, targets: Iterable[str]) -> list[Edge]:
-        """The edges that building these runs, in the file's order."""
-        pending, found = list(targets), set()
+        """Return the edges that building the targets runs, in the file's order."""
+        pending = list(targets)
+        found = set()
         while pending:
-            if (edge := self._makers.get(pending.pop())) and edge not in found:
+            edge = self._makers.get(pending.pop())
+            if edge and edge not in found:
                 found.add(edge)
                 pending += edge.inputs
         return [edge for edge in self.edges if edge in found]
 
+    def text(self, replacements: Mapping[Edge, str]) -> str:
+        """Return the file, with other text in the place of some edges."""
+        pieces = [self._between_edges[0]]
+        for edge, after in zip(self.edges, self._between_edges[1:], strict=True):
+            pieces += [replacements.get(edge, edge.text), after]
+        return "".join(pieces)
+
+    @cached_property
+    def _makers(self) -> dict[str, Edge]:
+        here = escape(f"{self._seen_folder}/")
+        makers = {}
+        for edge in self.edges:
+            for output in edge.outputs:
+                makers[output.replace("${cmake_ninja_workdir}", here)] = edge
+        makers.pop("|", None)
+        return makers
+
     def _generators(self, *order_only: str) -> tuple[Edge, ...]:
-        """What must really run before an edge with these order-only inputs."""
+        """Return what must really run before an edge with these order-only inputs."""
         return tuple(edge for edge in self.needed_for(order_only) if edge.rule != "phony")
 
-    def text(self, replacements: dict[Edge, str]) -> bytes:
-        edges = (replacements[edge] if edge in replacements else str(edge) for edge in self.edges)
-        pieces = (before + edge for before, edge in zip(self._between, edges, strict=False))
-        return "".join([*pieces, self._between[-1]]).encode(errors="surrogateescape")
+
+def statement(
+    outputs: list[str], rule: str, inputs: list[str], variables: Mapping[str, str]
+) -> str:
+    """Return the text of a `build` statement."""
+    lines = [f"build {' '.join(outputs)}: {' '.join([rule, *inputs])}\n"]
+    lines += [f"  {name} = {value}\n" for name, value in variables.items()]
+    return "".join(lines)
 
 
 def escape(path: str) -> str:
-    return re.sub(r"([$ :])", r"$\1", path)
+    """Return a path as a Ninja file spells it."""
+    return path.replace("$", "$$").replace(" ", "$ ").replace(":", "$:")
 
 
 def unescape(text: str) -> str:
-    return re.sub(r"\$([$ :])", r"\1", text) if "$" in text else text
+    """Return what a text of a Ninja file stands for."""
+    if "$" not in text:
+        return text
+    return re.sub(r"\$([$ :])", r"\1", text)
 
 
-def _read(path: Path) -> str:
-    return path.read_bytes().decode(errors="surrogateescape")
+def _words(text: str) -> list[str]:
+    if "$" in text:
+        return _WORD.findall(text)
+    return list(filter(None, text.split(" ")))

@@ -1,109 +1,128 @@
-"""Which headers are worth precompiling, and for whom. No compiler run gets a header that it would not read anyway."""
+"""This module chooses which headers are worth precompiling, and for which compiler runs.
+
+A run gets only headers that it reads anyway, before any code. Two headers never change places if
+one mentions a macro that the other sets.
+"""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from buildctl.builders.batching.includes import Header, Source, Survey
+from buildctl.builders.batching.batches import Batch
+from buildctl.builders.batching.includes import Header, Reading, SearchPath
+from buildctl.builders.batching.survey import Survey
 
-# Costs are in bytes of code to parse. Those of the system's headers are guesses that include what they include.
+# Costs are in bytes of code to parse. Those of the system's headers are guesses.
 _SYSTEM_COSTS = {r"intrin|arm_neon|arm_sve": 1_000_000, r"^<\w+>$": 60_000, "": 5_000}
 _RUNS_TO_MAKE = 2
+"""Precompiling a header takes about as long as parsing it this many times."""
 _LEAST_GAIN = 1_500_000
 _MOST_CANDIDATES = 100
 
-Run = Sequence[Source]
+_RunSet = int
+"""Each bit stands for the run at that place in the list."""
 
 
 @dataclass(frozen=True)
-class Precompiled:
+class PrecompiledHeader:
+    """This is a list of headers that several runs share."""
+
     headers: list[Header]
     users: list[int]
-    """Their places among the runs."""
-    files: set[str]
+    """These are the places of those runs in the list."""
 
     @property
     def text(self) -> str:
+        """Return the file that includes the headers."""
         return "".join(f"#include {header.spelling}\n" for header in self.headers)
 
 
-def choose(runs: Sequence[Run]) -> list[Precompiled]:
-    """The runs must have one compiler command."""
-    survey = runs[0][0].search.survey
-    sure = [_surely_read(run) for run in runs]
-    # Sets of runs are the bits of a number.
-    readers: dict[Header, int] = {}
-    for place, headers in enumerate(sure):
+def choose(runs: Sequence[Batch]) -> list[PrecompiledHeader]:
+    """Return the precompiled headers for runs that all have the same compiler command."""
+    search = runs[0][0].search
+    surely_read = [_surely_read(run) for run in runs]
+    readers: dict[Header, _RunSet] = defaultdict(int)
+    for place, headers in enumerate(surely_read):
         for header in headers:
-            readers[header] = readers.get(header, 0) | 1 << place
-    costs: dict[int, int] = {}
-    for header, bits in readers.items():
-        if bits.bit_count() > _RUNS_TO_MAKE:
-            costs[bits] = costs.get(bits, 0) + _cost(survey, header)
-    costs = dict(
-        sorted(costs.items(), key=lambda each: -each[0].bit_count() * each[1])[:_MOST_CANDIDATES]
-    )
-    chosen, left = [], (1 << len(runs)) - 1
+            readers[header] |= 1 << place
+    costs = _costs(search.survey, readers)
+
+    chosen = []
+    left = (1 << len(runs)) - 1
     while users := _best(costs, left):
         left &= ~users
         places = [place for place in range(len(runs)) if users >> place & 1]
-        headers = [header for header in sure[places[0]] if readers[header] & users == users]
-        search = runs[0][0].search
-        paths = {
-            each.path
-            for header in headers
-            if header.path
-            for each in (header, *search.reached(header.path))
-        }
-        paths.discard("")
-        words = frozenset().union(*(survey[path].words for path in paths))
-        if places := [place for place in places if _is_indifferent(runs[place], paths, words)]:
-            chosen.append(Precompiled(headers, places, paths))
+        headers = [each for each in surely_read[places[0]] if readers[each] & users == users]
+        places = _unaffected(runs, places, search, search.reading(tuple(headers)))
+        if len(places) > _RUNS_TO_MAKE:
+            chosen.append(PrecompiledHeader(headers, places))
     return chosen
 
 
-def _surely_read(run: Run) -> list[Header]:
-    survey = run[0].search.survey
-    reached = (
-        header for source in run for header in source.search.reached(source.path, surely=True)
-    )
-    # A header in quotes that is not there yet is one that the build generates.
-    fit = (
-        each
-        for each in reached
-        if (survey[each.path].is_guarded if each.path else each.spelling[0] == "<")
-    )
-    return list(dict.fromkeys(fit)) if run[0].is_ordinary else []
+def _surely_read(run: Batch) -> list[Header]:
+    if not run[0].is_ordinary:
+        return []
+    search = run[0].search
+    headers: dict[Header, None] = {}
+    for source in run:
+        headers.update(dict.fromkeys(search.leading(source.path)))
+    return [header for header in headers if _can_be_read_twice(search.survey, header)]
+
+
+def _can_be_read_twice(survey: Survey, header: Header) -> bool:
+    if header.path:
+        return survey[header.path].is_guarded
+    is_generated = header.spelling[1:-1].rpartition("/")[2] in survey.generated_names
+    return header.spelling.startswith("<") and not is_generated
+
+
+def _costs(survey: Survey, readers: dict[Header, _RunSet]) -> dict[_RunSet, int]:
+    """Return, for the most promising sets of runs, the cost of the headers that just they read."""
+    costs: Counter[_RunSet] = Counter()
+    for header, runs in readers.items():
+        if runs.bit_count() > _RUNS_TO_MAKE:
+            costs[runs] += _cost(survey, header)
+    best_first = sorted(costs, key=lambda runs: -runs.bit_count() * costs[runs])
+    return {runs: costs[runs] for runs in best_first[:_MOST_CANDIDATES]}
 
 
 def _cost(survey: Survey, header: Header) -> int:
     if header.path:
         return survey[header.path].size
-    return next(
-        cost for pattern, cost in _SYSTEM_COSTS.items() if re.search(pattern, header.spelling)
-    )
+    pattern = next(each for each in _SYSTEM_COSTS if re.search(each, header.spelling))
+    return _SYSTEM_COSTS[pattern]
 
 
-def _best(costs: dict[int, int], users: int) -> int:
+def _best(costs: dict[_RunSet, int], users: _RunSet) -> _RunSet:
     """Narrow the users for as long as what they then have in common makes up for those left out."""
 
-    def gain(bits: int) -> int:
-        return (bits.bit_count() - _RUNS_TO_MAKE) * sum(
-            cost for each, cost in costs.items() if each & bits == bits
-        )
+    @cache
+    def gain(runs: _RunSet) -> int:
+        in_common = sum(cost for readers, cost in costs.items() if readers & runs == runs)
+        return (runs.bit_count() - _RUNS_TO_MAKE) * in_common
 
-    while (
-        narrower := max(dict.fromkeys([users, *(users & bits for bits in costs)]), key=gain)
-    ) != users:
+    while True:
+        narrower = max([users, *(users & readers for readers in costs)], key=gain)
+        if narrower == users:
+            return users if gain(users) >= _LEAST_GAIN else 0
         users = narrower
-    return users if gain(users) >= _LEAST_GAIN else 0
 
 
-def _is_indifferent(run: Run, paths: set[str], words: frozenset[str]) -> bool:
-    """Whether none of the run's other headers sets a macro that would come too late for the precompiled ones."""
-    survey = run[0].search.survey
-    others = {path for source in run for path in source.files if path != source.path} - paths
-    return not any(
-        survey[path].changes_compiler or not survey[path].macros.isdisjoint(words)
-        for path in others
-    )
+def _unaffected(
+    runs: Sequence[Batch], places: list[int], search: SearchPath, precompiled: Reading
+) -> list[int]:
+    """Return the places of the runs whose headers mean the same after the precompiled ones."""
+
+    @cache
+    def is_unaffected(reading: Reading) -> bool:
+        names = {name.rpartition("/")[2] for name in reading.system_headers}
+        if not names.isdisjoint(search.survey.generated_names):
+            return False
+        # Such a header may hold a switch that has to come before the system's headers.
+        if any(search.survey[path].changes_compiler for path in reading.paths - precompiled.paths):
+            return False
+        return search.is_order_harmless(reading.order, precompiled.order)
+
+    return [place for place in places if all(is_unaffected(each.reading) for each in runs[place])]
