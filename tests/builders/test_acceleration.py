@@ -129,12 +129,12 @@ def test_a_batch_that_the_compiler_rejects_is_taken_apart_and_not_tried_again(cl
     ],
 )
 def test_trouble_with_the_machine_fails_rather_than_changing_the_object(tmp_path, said):
-    support.write(tmp_path, {"cc": f"#!/bin/sh\necho >> calls; echo '{said}'; exit 1"})
-    script = Path(batching.__file__).with_name("compile.sh")
-    command = ["bash", script, "a.o", "-", "unit.c", "a.c", "b.c", "--", "./cc"]
+    support.write(tmp_path, {"a.o.messages": said})
+    script = Path(batching.__file__).with_name("recover.sh")
+    command = ["bash", script, "1", "a.o", "-", "a.c", "b.c", "--", "true"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout.strip(), done.stderr) == (1, said, "")
-    assert (tmp_path / "calls").read_text() == "\n"
+    assert not (tmp_path / "a.o").exists()
 
 
 def test_an_object_that_is_asked_for_by_name_stays(cli, project):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from fnmatch import translate
@@ -23,10 +24,14 @@ from buildctl.recipe.model import Stage
 from buildctl.recipe.text import place_of
 
 _FOLDER = ".buildctl"
-_SCRIPTS = ("compile.sh", "rejected.sh")
+_SCRIPTS = ("recover.sh", "rejected.sh")
+_COMPILER = "$LAUNCHER$COMPILER $DEFINES $INCLUDES $FLAGS"
+# A run that succeeds in silence starts no script, which counts when all come from the cache.
 _RULE = f"""rule buildctl
-  command = bash {_FOLDER}/compile.sh $out $HEADER $UNIT $in -- $
-    $LAUNCHER$COMPILER $DEFINES $INCLUDES $FLAGS
+  command = BUILDCTL_OBJECT=$out BUILDCTL_ON_FAILURE={_FOLDER}/rejected.sh $
+    {_COMPILER} -MD -MT $out -MF $out.d -o $out -c $FAST >$out.messages 2>&1; $
+    status=$$?; test $$status = 0 && test -s $out && test ! -s $out.messages || $
+    bash {_FOLDER}/recover.sh $$status $out $LANGUAGE $in -- {_COMPILER}
   depfile = $out.d
   deps = gcc
   description = Building $WHAT $out
@@ -166,7 +171,7 @@ class Rewrite:
         if self._takers[header]:
             return header
         self._takers[header].append(user)
-        variables = self._variables(user, "precompiled header", "-", language)
+        variables = self._variables(user, "precompiled header", f"-x {language} {header}", language)
         if any("Clang" in compiler.get("id", "") for compiler in self._answers.compilers):
             # The header would otherwise hold the times of its files, and could not be cached.
             variables["FLAGS"] = f"{variables.get('FLAGS', '')} -Xclang -fno-pch-timestamp"
@@ -176,18 +181,20 @@ class Rewrite:
 
     def _statement(self, run: Run) -> str:
         first = run[0]
-        header = self._headers.get(first, "-")
-        what, unit = "object", "-"
+        what = "object"
         inputs = [*(edge.inputs[0] for edge in run), "|"]
+        # Ninja quotes only $in and $out for the shell.
+        fast = escape(shlex.quote(unescape(first.inputs[0])))
         if len(run) > 1:
             sources = list(map(self._source, run))
             what = f"{len(run)} files as"
-            unit = self._write([first.rule, sources[0].path], ".c", batches.text(sources))
-            inputs.append(unit)
+            fast = self._write([first.rule, sources[0].path], ".c", batches.text(sources))
+            inputs.append(fast)
         if first in self._headers:
-            inputs.append(f"{header}.gch")
+            fast = f"-include {self._headers[first]} {fast}"
+            inputs.append(f"{self._headers[first]}.gch")
         inputs += ["||", *first.order_only]
-        variables = self._variables(first, what, header, unit)
+        variables = self._variables(first, what, fast, "-")
         return statement(first.outputs, "buildctl", inputs, variables)
 
     def _drop(self, edges: list[Edge]) -> None:
@@ -211,9 +218,9 @@ class Rewrite:
         settings = [edge.variables.get(name, "") for name in ("DEFINES", "INCLUDES", "FLAGS")]
         return (self._compiler(edge.rule), *settings)
 
-    def _variables(self, edge: Edge, what: str, header: str, unit: str) -> dict[str, str]:
-        compiler = self._compiler(edge.rule)
-        return edge.variables | {"COMPILER": compiler, "WHAT": what, "HEADER": header, "UNIT": unit}
+    def _variables(self, edge: Edge, what: str, fast: str, language: str) -> dict[str, str]:
+        own = {"WHAT": what, "FAST": fast, "LANGUAGE": language}
+        return edge.variables | own | {"COMPILER": self._compiler(edge.rule)}
 
     def _pattern(self, glob: str) -> re.Pattern[str]:
         """Return what one of the recipe's globs matches, which must be at least one file."""
