@@ -1,4 +1,4 @@
-"""Times `buildctl profile --etdump` against ExecuTorch's Inspector, as whole commands, and on a million events."""
+"""This benchmark times `profile --etdump` beside ExecuTorch's Inspector, and on a large dump."""
 
 import argparse
 import json
@@ -12,7 +12,10 @@ from pathlib import Path
 
 DATA = Path(__file__).resolve().parent.parent / "tests" / "data"
 BUILDCTL = [sys.executable, "-m", "buildctl"]
-INSPECT = "import sys; from executorch.devtools import Inspector; Inspector(sys.argv[1]).print_data_tabular()"
+INSPECT = (
+    "import sys; from executorch.devtools import Inspector;"
+    " Inspector(sys.argv[1]).print_data_tabular()"
+)
 EVENTS_IN_A_RUN = 13
 """Of mlp_portable.pte: six operators, a call round each, and the run."""
 

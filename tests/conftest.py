@@ -7,7 +7,7 @@ from buildctl.store.context import Context
 from buildctl.store.store import Store
 from tests import support
 
-# A job that a script starts in the background ignores Ctrl-C, and so would every program that the tests start.
+# A job in the background ignores Ctrl-C, and so would every program that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

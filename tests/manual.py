@@ -14,7 +14,10 @@ def blocks(page, language):
 
 
 def follow(cli, page, starts="buildctl ", swap=None, env=None):
-    """Run the blocks that begin so, and return what they print. `swap` replaces what stands for the reader's own."""
+    """Run the blocks that begin so, and give what they print.
+
+    `swap` replaces the words that stand for something of the reader's own.
+    """
     chosen = [block for block in blocks(page, "sh") if block.startswith(starts)]
     script = "".join(chosen)
     assert chosen

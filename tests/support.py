@@ -1,4 +1,4 @@
-"""What the tests share: the command line, small projects, and real programs by pin."""
+"""The tests share these: the command line, small projects, and real programs by pin."""
 
 import json
 import os
@@ -32,7 +32,7 @@ DATA = ROOT / "tests" / "data"
 SHARED_STORE = Path(
     os.environ.get("BUILDCTL_TEST_HOME") or ROOT / ".pytest_cache" / "store"
 ).resolve()
-"""Kept between runs, so that toolchains and downloads are fetched once."""
+"""This is kept between runs, so that toolchains and downloads are fetched once."""
 
 HELLO = {
     "recipe.yaml": """
@@ -60,7 +60,7 @@ def shared_context():
 
 
 def require(condition, reason):
-    """Skip a test that needs what a newcomer may not have. In CI everything is there, so it fails instead."""
+    """Skip a test that needs what a newcomer may not have. In CI it fails instead."""
     if not condition:
         (pytest.fail if os.environ.get("BUILDCTL_TESTS_STRICT") else pytest.skip)(reason)
 
@@ -77,7 +77,7 @@ def require_sandbox():
 
 
 def conda_programs(test_file, *specs):
-    """The bin folder with programs from conda-forge, pinned by the buildctl.lock beside the test."""
+    """Give a folder of programs from conda-forge, pinned by the buildctl.lock beside the test."""
     context = shared_context()
     lock = Lock(context, Path(test_file).parent / "buildctl.lock")
     packages = conda.pin(lock, specs)
@@ -86,14 +86,14 @@ def conda_programs(test_file, *specs):
 
 
 def toolchain(platform="linux-aarch64"):
-    """The folder with the platform's real compiler."""
+    """Give the folder with the platform's real compiler."""
     return conda.environment(
         shared_context(), catalog.load_platform(platform, ROOT).toolchain.conda, platform
     )
 
 
 def debian_file(pool_path, sha256):
-    """A file from Debian's pool, such as `main/g/gflags/gflags_2.2.2.orig.tar.gz`. Its name is its sha256."""
+    """Give a file from Debian's pool, such as `main/g/gflags/gflags_2.2.2.orig.tar.gz`."""
     try:
         return downloads.fetch(shared_context(), [f"mirror://debian/pool/{pool_path}"], sha256)
     except MissingError as error:
@@ -105,7 +105,7 @@ def debian_file(pool_path, sha256):
 
 
 def write(folder, files):
-    """Write {relative path: text or bytes}. Text is dedented, and a script with `#!` is made executable."""
+    """Write {relative path: text or bytes}. Text is dedented, and a script is made executable."""
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -155,7 +155,7 @@ def make_bundle(
 
 @dataclass
 class Cli:
-    """Runs `buildctl` as a user does, in a folder and with a store of its own."""
+    """This runs `buildctl` as a user does, in a folder and with a store of its own."""
 
     cwd: Path
     store: Path
@@ -177,7 +177,7 @@ class Cli:
         return json.loads(self(*arguments, "--json", **options).stdout)
 
     def build(self, *arguments, **options):
-        """The one bundle's entry in the JSON, with `path` as a Path."""
+        """Build one bundle, and give its entry in the JSON, with `path` as a Path."""
         (bundle,) = self.json("build", *arguments, **options)["bundles"]
         return bundle | {"path": Path(bundle["path"])}
 
@@ -190,7 +190,7 @@ class Cli:
 
 
 def new_store(path):
-    """An empty store, but for the toolchains and downloads, which it shares with every other test."""
+    """Make a store that is empty but for the toolchains and downloads, which all tests share."""
     path.mkdir(parents=True)
     (SHARED_STORE / "locks").parent.mkdir(parents=True, exist_ok=True)
     (SHARED_STORE / "locks").touch()
@@ -203,7 +203,7 @@ def new_store(path):
 
 @contextmanager
 def serving(handler):
-    """An HTTP server on loopback, for a handler class or a folder. Yields its address."""
+    """Serve a handler class or a folder on loopback, and yield the address."""
     if isinstance(handler, Path):
         handler = partial(_QuietFiles, directory=handler)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -220,7 +220,7 @@ class _QuietFiles(SimpleHTTPRequestHandler):
 
 
 def without_network():
-    """What to put before a command so that it has no network, not even loopback."""
+    """Give the words that run a command with no network, not even loopback."""
     prefix = ("unshare", "--user", "--map-current-user", "--net")
     require(
         shutil.which("unshare") and subprocess.call([*prefix, "true"]) == 0, "needs user namespaces"
@@ -229,12 +229,15 @@ def without_network():
 
 
 def recipe(name, body, source="{path: src}"):
-    """A recipe's text: the usual head, one source of the same name, and the body."""
-    return f"schema: 1\nname: {name}\nversion: 1\nsources:\n  {name}: {source}\n{textwrap.dedent(body)}"
+    """Give a recipe with the usual head, one source of the same name, and the body."""
+    head = f"schema: 1\nname: {name}\nversion: 1\nsources:\n  {name}: {source}\n"
+    return head + textwrap.dedent(body)
 
 
 def cmake_lists(body, languages="C"):
-    return f"cmake_minimum_required(VERSION 3.20)\nproject(sample {languages})\n{textwrap.dedent(body)}"
+    """Give a CMakeLists.txt with the usual head, and the body."""
+    head = f"cmake_minimum_required(VERSION 3.20)\nproject(sample {languages})\n"
+    return head + textwrap.dedent(body)
 
 
 def git(folder, *words):
@@ -253,7 +256,7 @@ def git(folder, *words):
 
 
 def repository(folder, files, submodules=None):
-    """A repository with one commit, tagged v1."""
+    """Make a repository with one commit, tagged v1."""
     git(write(folder, files), "init", "--initial-branch=main")
     for path, origin in (submodules or {}).items():
         git(folder, "submodule", "add", origin, path)

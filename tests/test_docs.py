@@ -95,7 +95,7 @@ def test_the_guide_to_platforms(cli, project, tmp_path):
 
 
 class TestAcceleratorsOnStandIns:
-    """The lines that ask a device for its chip are left out, and so are the blocks that need one."""
+    """The lines and blocks that need a device are left out."""
 
     @pytest.fixture(autouse=True)
     def only_these_sdks(self, monkeypatch, tmp_path):

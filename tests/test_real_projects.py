@@ -1,4 +1,4 @@
-"""Other people's CMake projects, from Debian's copies of their sources, each with a short recipe."""
+"""These are real CMake projects from Debian's sources, each with a short recipe."""
 
 import json
 import shutil
@@ -44,7 +44,8 @@ USES = {
     "glog": (
         "find_package(glog REQUIRED)\ntarget_link_libraries(use glog::glog)",
         "glog/logging.h",
-        'gflags::SetCommandLineOption("logtostdout", "1"); google::InitGoogleLogging("use"); LOG(INFO) << "logged";',
+        'gflags::SetCommandLineOption("logtostdout", "1");'
+        'google::InitGoogleLogging("use"); LOG(INFO) << "logged";',
         "logged",
     ),
 }
@@ -75,7 +76,7 @@ def test_it_builds_the_same_in_two_stores_and_a_program_that_needs_it_runs(
     if conan := archive.read_manifest(built["path"]).build.recipe.conan:
         user["conan"] = {"requires": conan.requires, "index": "conan"}
         shutil.copytree(support.ROOT / "recipes/executorch/conan", project / "conan")
-    lists = "cmake_minimum_required(VERSION 3.20)\nproject(use C CXX)\nadd_executable(use use.cpp)\ninstall(TARGETS use)"
+    lists = support.cmake_lists("add_executable(use use.cpp)\ninstall(TARGETS use)", "C CXX")
     support.write(
         project,
         {

@@ -64,4 +64,4 @@ def test_the_bytes_are_the_same_and_the_loader_agrees_with_the_audit(name, cli, 
 
     comparison = real_loader.compare(built["path"])
     assert comparison.agree, comparison
-    print(f"{name}: {len(comparison.files)} programs and libraries")
+    print(f"{name}: {comparison.files} programs and libraries")

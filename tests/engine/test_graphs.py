@@ -16,7 +16,8 @@ GRAPH = {
         add_library(base SHARED base.c)
         find_library(MATH m REQUIRED)
         target_link_libraries(base PUBLIC ${MATH})
-        target_include_directories(base INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_PREFIX}/include>)
+        target_include_directories(base INTERFACE
+          $<INSTALL_INTERFACE:${CMAKE_INSTALL_PREFIX}/include>)
         install(TARGETS base EXPORT base)
         install(EXPORT base FILE base-config.cmake DESTINATION lib/cmake/base)
         install(FILES base.h DESTINATION include)
@@ -41,7 +42,10 @@ GRAPH = {
     "recipes/generator/src/CMakeLists.txt": cmake_lists(
         "add_executable(generate main.c)\ninstall(TARGETS generate)"
     ),
-    "recipes/generator/src/main.c": '#include <stdio.h>\nint main(void) { puts("#define ONE 1"); }\n',
+    "recipes/generator/src/main.c": """
+        #include <stdio.h>
+        int main(void) { puts("#define ONE 1"); }
+    """,
     "recipes/app/recipe.yaml": recipe(
         "app",
         """
@@ -54,7 +58,8 @@ GRAPH = {
     "recipes/app/src/CMakeLists.txt": cmake_lists("""
         find_package(base REQUIRED)
         find_library(MIDDLE middle REQUIRED)
-        execute_process(COMMAND ${GENERATE} OUTPUT_FILE ${CMAKE_BINARY_DIR}/one.h COMMAND_ERROR_IS_FATAL ANY)
+        execute_process(COMMAND ${GENERATE} OUTPUT_FILE ${CMAKE_BINARY_DIR}/one.h
+          COMMAND_ERROR_IS_FATAL ANY)
         add_executable(app main.c)
         target_include_directories(app PRIVATE ${CMAKE_BINARY_DIR})
         target_link_libraries(app ${MIDDLE} base)
@@ -201,7 +206,8 @@ def test_an_option_of_a_dependency_shows_in_the_name(cli, project):
 
 def test_all_builds_of_a_call_share_one_pool_of_jobs(cli, project):
     targets = "".join(
-        f'add_custom_target(t{n} ALL sh -c "date +%s.%N >> log; sleep 0.2; date +-%s.%N >> log" VERBATIM)\n'
+        f"add_custom_target(t{n} ALL sh -c"
+        ' "date +%s.%N >> log; sleep 0.2; date +-%s.%N >> log" VERBATIM)\n'
         for n in range(4)
     )
     body = "options: {n: {}}\nbundle: {log: $(build)/log}"
@@ -241,7 +247,7 @@ def test_jobs_fit_a_containers_limits(tmp_path, monkeypatch):
 
 
 def test_after_fetch_everything_builds_and_runs_with_no_network(cli, project, tmp_path):
-    """A download, a configure-time download, a host tool, a pinned Python with a wheel, and qemu."""
+    """It has two kinds of download, a host tool, a pinned Python with a wheel, and qemu."""
     served = write(tmp_path / "served", {"late/late.h": f"#define LATE 5 /* {tmp_path} */\n"})
     with tarfile.open(served / "late.tar.gz", "w:gz") as made:
         made.add(served / "late", "late")
@@ -264,7 +270,7 @@ def test_after_fetch_everything_builds_and_runs_with_no_network(cli, project, tm
                   URL_HASH SHA256={digests.of_file(served / "late.tar.gz")})
                 FetchContent_MakeAvailable(late)
             """,
-            "main.c": "#include <late.h>\n#include <six.h>\nint main(void) { return LATE + SIX; }\n",
+            "main.c": "#include <late.h>\n#include <six.h>\nint main() { return LATE + SIX; }\n",
         }
         with tarfile.open(served / "up.tar.gz", "w:gz") as made:
             made.add(write(tmp_path / "up", upstream), "up-1.0")

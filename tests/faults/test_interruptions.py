@@ -1,4 +1,4 @@
-"""SIGKILL and Ctrl-C at seeded moments of each phase. The next run must succeed unaided, with the right bytes."""
+"""After SIGKILL or Ctrl-C in any phase, the next run succeeds unaided, with the right bytes."""
 
 import random
 import signal

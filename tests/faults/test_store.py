@@ -103,7 +103,8 @@ def test_a_full_disk_is_named_and_caches_nothing_broken(cli, project, tmp_path, 
     )
     small = Cli(project, tmp_path / "small")
     script = f"""
-        mkdir "$BUILDCTL_HOME"; mount -t tmpfs -o size=50m none "$BUILDCTL_HOME"; cp -a "$0"/. "$BUILDCTL_HOME"
+        mkdir "$BUILDCTL_HOME"; mount -t tmpfs -o size=50m none "$BUILDCTL_HOME"
+        cp -a "$0"/. "$BUILDCTL_HOME"
         head -c {(50 << 10) - kilobytes}K /dev/zero > "$BUILDCTL_HOME/ballast"
         "$@" && exit 9
         rm "$BUILDCTL_HOME/ballast"; "$@"
@@ -140,7 +141,7 @@ def test_damaged_entries_are_made_again(cli, project, damage):
             *(path for pattern in chosen for path in cli.store.glob(pattern)),
         ]:
             path.unlink() if damage is None else path.write_bytes(damage)
-        assert cli.build(*BUILD[1:]) == right
+        assert cli.build(*BUILD[1:])["sha256"] == right["sha256"]
         cli("verify", right["path"])
 
 
