@@ -141,6 +141,10 @@ def _prefix_maps(workspace: Workspace) -> list[tuple[Path, Path]]:
         for name, mount in world.mounts.items():
             if name != mounts.JOBS:
                 maps[mount.folder] = ROOT / INPUTS / name
+        # The build machine's compiler may be the same folder as the platform's.
+        toolchain = world.mounts.get(CondaRole.TOOLCHAIN)
+        if toolchain:
+            maps[toolchain.folder] = ROOT / INPUTS / CondaRole.TOOLCHAIN
     for name, sdk in workspace.sdks.items():
         for path in (sdk.path, *sdk.beside):
             maps[path] = ROOT / INPUTS / mounts.of_sdk(name)
