@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from buildctl.bundle import provenance
-from buildctl.core import digests
+from buildctl.core import certificates, digests
 from buildctl.inputs import conda
 from buildctl.isolation import container, container_image
 from tests import manual, support
@@ -107,9 +107,9 @@ def store_of_user(folder, project):
 
 
 @contextmanager
-def paused_build(cli, engine):
+def paused_build(cli, engine, *arguments):
     """Start a build that has WAIT_FOR_TEST. Yield its caller, and the file that lets it go on."""
-    command = cli.command("build", ".", *ARM, "--docker")
+    command = cli.command("build", ".", *ARM, "--docker", *arguments)
     env = cli.environment | engine.env
     with subprocess.Popen(command, cwd=cli.cwd, env=env, stderr=subprocess.DEVNULL) as caller:
         try:
@@ -202,6 +202,8 @@ def test_the_guide(docker, image, cli, project):
     for name in ("buildctl", "docker", "recipes", "toolchains"):
         shutil.copytree(support.ROOT / name, project / name)
     shutil.copy(support.ROOT / "pyproject.toml", project)
+    # With the same authorities, the engine finds the layer with apt's packages in its cache.
+    shutil.copyfile(certificates.bundle(), project / "docker/certificates.pem")
     wheels = max((cli.store / "wheels").iterdir(), key=os.path.getmtime)
     shutil.copytree(wheels, project / "wheels")
     offline = f"--network=none --build-arg BASE={engines.BASE} --build-arg PIP_NO_INDEX=1"
@@ -292,6 +294,19 @@ def test_a_build_has_no_network_and_cannot_change_an_sdk(docker, image, cli, pro
     interfaces = re.findall(r"^ *(\w+): +\d", text, re.M)
     assert "lo" in interfaces
     assert not [name for name in interfaces if name.startswith(("eth", "en"))]
+
+
+def test_an_sdk_that_is_edited_meanwhile_leaves_no_objects(docker, image, cli, project, tmp_path):
+    sdk = support.write(tmp_path / "sdk", {"note": "before"})
+    cmake = "file(TOUCH /buildctl/inputs/objects/object)" + WAIT_FOR_TEST
+    support.write(project, one_file(cmake, "sdks: {acme: '*'}"))
+    support.write(project, {"toolchains/sdks/acme.yaml": "schema: 1\ntitle: Acme"})
+    with paused_build(cli, docker, "--sdk", f"acme={sdk}") as (caller, go):
+        (compiled,) = cli.store.glob("containers/*/objects/*/object")
+        (sdk / "note").write_text("after")
+        go.touch()
+        assert caller.wait(120) == 1
+    assert not compiled.exists()
 
 
 def test_a_dependency_and_part_of_a_local_archive_reach_the_container(docker, image, cli, project):
@@ -408,7 +423,7 @@ def test_the_image_gets_its_programs_from_a_mirror_with_a_private_authority(
     with company.serving(keys, lambda path: mirror.get(Path(path).name), False) as address:
         layers = f"""
             FROM {image}
-            RUN rm -rf /usr/bin/unzip /etc/apt/sources.list.d /etc/apt/apt.conf.d/*prox* \\
+            RUN dpkg --purge unzip && rm -rf /etc/apt/sources.list.d \\
              && echo 'deb [trusted=yes] {address} ./' > /etc/apt/sources.list
         """
         docker("build", "--tag=localhost/company:1", "--network=none", "-", feed=layers)

@@ -193,10 +193,10 @@ def test_a_vendors_files_stay_out_unless_allowed(cli, cache, project):
 
 
 def test_a_hit_repeats_the_warnings_of_its_build(cache, machine, project):
-    leaks = "file(WRITE where ${CMAKE_BINARY_DIR})\ninstall(FILES where TYPE DATA)"
-    support.write(project, {"lib/src/CMakeLists.txt": PROJECT + leaks})
+    rules = "install(FILES lib TYPE DATA)\ninstall(DIRECTORY DESTINATION empty)"
+    support.write(project, {"lib/src/CMakeLists.txt": PROJECT + rules})
     built, taken = (
         machine(name)("build", "./lib", *ARM, "--cache", cache).stderr for name in ("one", "other")
     )
-    assert "build lib" not in taken and "share/where holds the path" in built
+    assert "build lib" not in taken and "no empty folders" in built
     assert taken.partition("warning:")[2] == built.partition("warning:")[2]
