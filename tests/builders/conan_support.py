@@ -1,4 +1,4 @@
-"""Small conan packages, a program that uses them, and a real conan_server."""
+"""These helpers give small conan packages, a program that uses them, and a real conan_server."""
 
 import os
 import subprocess
@@ -36,7 +36,7 @@ PASSWORD = "correct-horse-battery"
 
 
 def package(name, returns, *, attributes="", uses="", cmake=""):
-    """A C library with `int NAME(void)` and `NAME_file()`, as files of an index. `uses` names another one."""
+    """Give an index's files for a C library with `int NAME(void)`, which `uses` another."""
     return {
         f"index/recipes/{name}/config.yml": "versions: {'1.0': {folder: all}}",
         f"index/recipes/{name}/all/conanfile.py": f"""
@@ -93,7 +93,7 @@ def package(name, returns, *, attributes="", uses="", cmake=""):
 
 
 def program(library, conan, *, name="app", more=""):
-    """A recipe in the folder `name`, whose program prints what the library returns."""
+    """Give a recipe in the folder `name`, whose program prints what the library returns."""
     return {
         f"{name}/recipe.yaml": f"""
             schema: 1
@@ -121,7 +121,7 @@ def program(library, conan, *, name="app", more=""):
 
 
 def conan(home, *arguments):
-    """The user's own conan."""
+    """Run the user's own conan."""
     command = [sys.executable, "-m", "conans.conan", *map(str, arguments)]
     done = subprocess.run(
         command, env=os.environ | {"CONAN_HOME": str(home)}, capture_output=True, text=True
@@ -131,7 +131,7 @@ def conan(home, *arguments):
 
 @contextmanager
 def server(folder):
-    """A conan_server on loopback that lets only `alice` read and write. Yields its address."""
+    """Yield the address of a conan_server on loopback that lets only `alice` in."""
     for pin in SERVER:
         unpack = archives.unpack if pin.file.endswith(".whl") else archives.unpack_top
         unpack(pypi.fetch(support.shared_context(), pin), folder / "code" / pin.project)

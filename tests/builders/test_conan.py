@@ -1,4 +1,4 @@
-"""Building with conan packages from an index."""
+"""These tests build with conan packages from an index."""
 
 import io
 import subprocess
@@ -9,11 +9,13 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from buildctl.builders import conan_index
+from buildctl import api
 from buildctl.bundle import archive
 from buildctl.core import digests
+from buildctl.inputs.conan import fetching, pinning
 from tests import support
 from tests.builders.conan_support import package, program
+from tests.builders.rebuilding import compiled, reused
 from tests.standins import ndk
 
 ARM = ("--arch", "aarch64")
@@ -137,11 +139,8 @@ def test_builds_at_once_make_their_shared_package_once(cli, project, store):
     assert packages_built(store) == 1
 
 
-def test_a_build_killed_inside_conan_recovers(cli, project, store):
-    pause = """
-        file(TOUCH "${PROJECT_BINARY_DIR}/reached")
-        execute_process(COMMAND sleep 0.5)
-    """
+def test_a_build_killed_inside_conan_recovers_and_reuses_its_objects(cli, project, store):
+    pause = "add_custom_command(TARGET answer POST_BUILD COMMAND touch reached COMMAND sleep 2)"
     support.write(project, package("answer", 42, cmake=pause) | program("answer", ANSWER))
     with start(cli, "build", "./app", *ARM) as build:
         while not any(store.glob("conan/*/p/b/*/b/build/Release/reached")):
@@ -150,7 +149,59 @@ def test_a_build_killed_inside_conan_recovers(cli, project, store):
         build.kill()
 
     assert answer_of(cli) == "42"
+    assert (compiled(cli), reused(cli)) == (["main.c"], ["answer.c"])
     assert len(list(store.glob("conan/*/p/b/*"))) == 1
+
+
+def test_a_package_made_with_no_sandbox_has_the_same_bytes_and_serves_no_sandbox(cli, project):
+    support.write(project, package("answer", 42) | program("answer", ANSWER))
+    without = cli.build("./app", *ARM, env={"BUILDCTL_SANDBOX": "off"})
+    edit_program(project, "int main", "int  main")
+    within = cli.build("./app", *ARM, "--out", "within")
+    assert "answer.c" in compiled(cli) + reused(cli)
+    programs = [archive.read_manifest(each["path"]).files["bin/app"] for each in (without, within)]
+    assert programs[0] == programs[1]
+
+
+def test_a_package_that_failed_reuses_its_objects(cli, project):
+    fail = "add_custom_command(TARGET answer POST_BUILD COMMAND false)"
+    support.write(project, package("answer", 42, cmake=fail) | program("answer", ANSWER))
+    cli("build", "./app", *ARM, status=1)
+    assert compiled(cli) == ["answer.c"]
+    cli("build", "./app", *ARM, status=1)
+    assert (compiled(cli), reused(cli)) == ([], ["answer.c"])
+
+
+def test_a_bundle_with_an_empty_conan_lock_reproduces(cli, project, context, monkeypatch, tmp_path):
+    """0.1.0 stored no lock for packages that all came from the index."""
+    support.write(project, package("answer", 42) | program("answer", ANSWER))
+    monkeypatch.setattr(pinning, "pin", lambda *request: {})
+    monkeypatch.setattr(fetching, "pin", pinning.pin, raising=False)
+    (built,) = api.build(project / "app", arch="aarch64", out=project / "dist", context=context)
+    assert archive.read_manifest(built.path).build.conan_lock == {}
+
+    elsewhere = support.Cli(project / "app", support.new_store(tmp_path / "other"))
+    assert elsewhere.json("reproduce", built.path, "--offline")["reproduced"]
+
+
+def test_a_source_comes_from_the_backup_server_of_the_user_s_conan(cli, project, tmp_path):
+    header = f"#define NUMBER 42 // {tmp_path}"
+    sha256 = digests.of_bytes(header.encode())
+    (tmp_path / "backup").mkdir()
+    (tmp_path / "backup" / sha256).write_text(header)
+    source = (
+        "def source(self): from conan.tools.files import download;"
+        " download(self, filename='number.h', **self.conan_data['sources']['1.0'])"
+    )
+    include = "target_compile_options(answer PRIVATE -include ${PROJECT_SOURCE_DIR}/number.h)"
+    files = package("answer", "NUMBER", attributes=source, cmake=include)
+    with support.serving(tmp_path / "backup") as address:
+        data = f"sources: {{'1.0': {{url: '{address}/gone.h', sha256: '{sha256}'}}}}"
+        files["index/recipes/answer/all/conandata.yml"] = data
+        support.write(project, files | program("answer", ANSWER))
+        setting = f"core.sources:download_urls=['{address}/', 'origin']"
+        support.write(tmp_path / "conan", {"global.conf": setting})
+        assert answer_of(cli) == "42"
 
 
 def test_a_fetch_killed_inside_conan_recovers_and_the_build_then_needs_no_network(cli, project):
@@ -169,11 +220,13 @@ def test_a_fetch_killed_inside_conan_recovers_and_the_build_then_needs_no_networ
             self.wfile.write(tarball.getvalue())
 
     with support.serving(Stalling) as address:
-        source = f"def source(self): get(self, '{address}/number.tgz', sha256='{digests.of_bytes(tarball.getvalue())}')"
+        sha256 = digests.of_bytes(tarball.getvalue())
+        source = f"def source(self): get(self, '{address}/number.tgz', sha256='{sha256}')"
         include = "target_compile_options(answer PRIVATE -include ${PROJECT_SOURCE_DIR}/number.h)"
         support.write(project, package("answer", "NUMBER", attributes=source, cmake=include))
         support.write(project, program("answer", ANSWER))
         cli("build", "./app", *ARM, "--offline", status=3)
+        assert not asked.is_set()
         with start(cli, "fetch", "./app", *ARM) as fetch:
             while fetch.poll() is None and not asked.wait(0.05):
                 pass
@@ -243,13 +296,16 @@ def test_a_conanfile_py_gets_tools_built_for_the_build_machine(cli, project):
     assert answer_of(cli) == "42"
 
 
-def test_a_package_built_with_make_gets_the_cross_compiler(cli, project):
+def test_a_package_built_with_make_gets_the_cross_compiler_and_a_count_of_jobs(cli, project):
     files = package("answer", "BOARD") | program("answer", ANSWER)
     files["toolchains/board.yaml"] = "schema: 1\nextends: linux-aarch64\nflags: [-DBOARD=42]"
     files["index/recipes/answer/all/Makefile"] = "libanswer.a: answer.o\n\t$(AR) rc $@ $^\n"
     files["index/recipes/answer/all/conanfile.py"] = """
         from conan import ConanFile
         from conan.tools.files import copy
+        from conan.tools.build import build_jobs
+        # Recipes that use CMake on Windows alone have this too.
+        from conan.tools.cmake import CMakeToolchain
         from conan.tools.gnu import Autotools
 
         class Package(ConanFile):
@@ -259,6 +315,7 @@ def test_a_package_built_with_make_gets_the_cross_compiler(cli, project):
             generators = "AutotoolsToolchain"
 
             def build(self):
+                self.run(f"make -j{build_jobs(self)} answer.o")
                 Autotools(self).make()
 
             def package(self):
@@ -298,5 +355,5 @@ def test_only_the_downloads_for_this_version_and_these_machines_are_fetched():
         },
         "2.0": entry("e"),
     }
-    found = conan_index.downloads(sources, {"1.0", "Linux", "armv8"})
+    found = fetching.listed_downloads(sources, {"1.0", "Linux", "armv8"})
     assert list(found) == [(["a"], "a"), (["b"], "b")]

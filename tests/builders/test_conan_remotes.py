@@ -1,4 +1,4 @@
-"""Pinning and fetching, against a real conan_server."""
+"""These tests pin and fetch conan packages, against a real conan_server."""
 
 import json
 import shutil
@@ -6,9 +6,9 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from buildctl.builders import conan
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
-from buildctl.inputs.conan.call import Call
+from buildctl.inputs.conan import pinning
+from buildctl.inputs.conan.call import ConanCall
 from buildctl.inputs.lock import Lock
 from buildctl.recipe import catalog
 from buildctl.recipe.model import Conan
@@ -20,7 +20,7 @@ LINUX = catalog.load_platform("linux-aarch64", support.ROOT)
 
 
 class Team:
-    """A server, and the conan home of someone who is logged in to it."""
+    """This is a server, with the conan home of someone who is logged in to it."""
 
     def __init__(self, folder, address):
         self.folder, self.address, self.home = folder, address, folder / "home"
@@ -47,7 +47,7 @@ def team(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def user_home(tmp_path, monkeypatch):
-    """A conan home with no remotes, so that nothing here turns to ConanCenter."""
+    """Give a conan home with no remotes, so that nothing here turns to ConanCenter."""
     monkeypatch.setenv(
         "CONAN_HOME", str(support.write(tmp_path / "conan", {"remotes.json": '{"remotes": []}'}))
     )
@@ -56,7 +56,7 @@ def user_home(tmp_path, monkeypatch):
 
 def pin(context, index=None, conanfile=None, **fields):
     lock = Lock(context)
-    locked = conan.pin(lock, Conan(**fields), LINUX, index, conanfile)
+    locked = pinning.pin(lock, Conan(**fields), LINUX, index, conanfile)
     lock.save()
     return locked
 
@@ -90,7 +90,7 @@ def test_a_lock_is_the_same_on_every_machine_and_is_then_read_without_conan(
     (reference,) = locked["requires"]
     assert reference.startswith("answer/1.0#") and "%" not in reference
     assert PASSWORD not in (context.project / "buildctl.lock").read_text()
-    monkeypatch.delattr(Call, "ask")
+    monkeypatch.delattr(ConanCall, "ask")
     assert pin(replace(context, offline=True), **request) == locked
 
 
@@ -149,13 +149,17 @@ def test_a_mistake_in_the_request_is_named(team, context, monkeypatch, fields, m
 
 def test_conancenter_is_the_remote_of_someone_who_has_never_used_conan(tmp_path, user_home):
     shutil.rmtree(user_home)
-    Call(tmp_path, tmp_path, Conan(), LINUX, None).connect(None)
+    ConanCall(tmp_path, tmp_path, tmp_path, Conan(), LINUX, None).connect(None)
     assert [
         remote["name"] for remote in json.loads((tmp_path / "remotes.json").read_text())["remotes"]
     ] == ["conancenter"]
 
 
-def test_the_built_in_recipe_is_pinned_without_conan_and_without_a_lock(context, monkeypatch):
-    monkeypatch.delattr(Call, "ask")
-    assert pin(context, support.ROOT / "recipes/executorch/conan", requires=["gflags/2.2.2"]) == {}
+def test_the_built_in_recipe_is_pinned_offline_once_and_without_a_lock(context, monkeypatch):
+    offline = replace(context, offline=True)
+    index = support.ROOT / "recipes/executorch/conan"
+    locked = pin(offline, index, requires=["gflags/2.2.2"])
+    assert locked["requires"][0].startswith("gflags/2.2.2#")
     assert not (context.project / "buildctl.lock").exists()
+    monkeypatch.delattr(ConanCall, "ask")
+    assert pin(offline, index, requires=["gflags/2.2.2"]) == locked

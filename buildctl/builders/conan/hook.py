@@ -1,4 +1,4 @@
-"""A hook that conan loads while it builds. It runs in conan's process, and imports nothing of buildctl's."""
+"""conan loads this hook while it builds, so it imports nothing of buildctl's."""
 
 import contextlib
 import hashlib
@@ -20,33 +20,33 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 _PROBE = """
 cmake_minimum_required(VERSION 3.28)
 project(probe C CXX)
-foreach(name C_COMPILER CXX_COMPILER C_COMPILER_TARGET SYSROOT C_FLAGS CXX_FLAGS EXE_LINKER_FLAGS SHARED_LINKER_FLAGS
-        AR NM RANLIB STRIP OBJCOPY OBJDUMP)
+foreach(name C_COMPILER CXX_COMPILER C_COMPILER_TARGET SYSROOT
+        C_FLAGS CXX_FLAGS EXE_LINKER_FLAGS SHARED_LINKER_FLAGS AR NM RANLIB STRIP OBJCOPY OBJDUMP)
   file(APPEND "${PROJECT_BINARY_DIR}/answers" "${name}=${CMAKE_${name}}\\n")
 endforeach()
 """
+_FLAG_KINDS = {"c": "C", "cxx": "CXX", "exelink": "EXE_LINKER", "sharedlink": "SHARED_LINKER"}
+_BINUTILS = ("AR", "NM", "RANLIB", "STRIP", "OBJCOPY", "OBJDUMP")
+
+_toolchain_variables: dict[str, str] = {}
+"""CMake is asked for these once, for all packages."""
 
 
 def pre_generate(conanfile: Any) -> None:
+    """Give a package the platform's compiler, whatever its build system."""
     if _is_project(conanfile):
         return
-    recipe = Path(conanfile.recipe_folder, "conanfile.py").read_bytes()
-    if (
-        conanfile.context == "host"
-        and conanfile.settings.get_safe("compiler")
-        and b"CMakeToolchain" not in recipe
-    ):
+    if conanfile.context == "host" and conanfile.settings.get_safe("compiler"):
         _spell_out_toolchain(conanfile)
     # A package's folder has another name where there is no sandbox, and __FILE__ would record it.
-    maps = [
-        shlex.quote(f"-ffile-prefix-map={folder}=/{name}")
-        for folder, name in _folders(conanfile).items()
-    ]
+    folders = _folders(conanfile)
+    maps = [shlex.quote(f"-ffile-prefix-map={real}=/{name}") for real, name in folders.items()]
     for language in ("c", "cxx", "asm"):
         conanfile.conf.append(f"tools.build:{language}flags", maps)
 
 
 def post_generate(conanfile: Any) -> None:
+    """Write the files that lead the project to the packages, or a package to its own."""
     generated = Path(conanfile.generators_folder)
     toolchain = generated / "conan_toolchain.cmake"
     if _is_project(conanfile):
@@ -63,54 +63,49 @@ def post_generate(conanfile: Any) -> None:
 
 
 def pre_package_info(conanfile: Any) -> None:
-    """conan trusts its cache. This runs for each package before anything is built against it."""
+    """Check a package against its manifest before it is used, since conan trusts its cache."""
     folder = Path(conanfile.immutable_package_folder)
     manifest = folder / "conanmanifest.txt"
-    for line in (
-        manifest.read_text().splitlines()[1:] if manifest.is_file() else [f"{manifest.name}: "]
-    ):
+    if not manifest.is_file():
+        raise ValueError(f"{folder} differs from its manifest, which is missing")
+    for line in manifest.read_text().splitlines()[1:]:
         name, _, md5 = line.rpartition(": ")
         if not (folder / name).is_symlink() and _md5(folder / name) != md5:
             raise ValueError(f"{name} differs from its manifest")
 
 
 def _md5(path: Path) -> str | None:
-    return (
-        hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
-        if path.is_file()
-        else None
-    )
+    if not path.is_file():
+        return None
+    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
 
 
 def _spell_out_toolchain(conanfile: Any) -> None:
-    """Autotools and Meson read no CMake toolchain file, so ask CMake what it says."""
-    conf = conanfile.conf
-    (toolchain,) = conf.get("tools.cmake.cmaketoolchain:user_toolchain")
+    """Pass on what the CMake toolchain file says, since Autotools and Meson cannot read it."""
+    if not _toolchain_variables:
+        _toolchain_variables.update(_ask_cmake(conanfile))
+    found = _toolchain_variables
+    compilers = {"c": found["C_COMPILER"], "cpp": found["CXX_COMPILER"]}
+    conanfile.conf.define("tools.build:compiler_executables", compilers)
+    system = {"--target": found["C_COMPILER_TARGET"], "--sysroot": found["SYSROOT"]}
+    system_flags = [f"{option}={value}" for option, value in system.items() if value]
+    for kind, name in _FLAG_KINDS.items():
+        flags = system_flags + shlex.split(found[f"{name}_FLAGS"])
+        conanfile.conf.append(f"tools.build:{kind}flags", flags)
+    for tool in _BINUTILS:
+        conanfile.buildenv.define(tool, found[tool])
+
+
+def _ask_cmake(conanfile: Any) -> dict[str, str]:
+    (toolchain,) = conanfile.conf.get("tools.cmake.cmaketoolchain:user_toolchain")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "CMakeLists.txt").write_text(_PROBE)
-        conanfile.run(
-            shlex.join(["cmake", "-GNinja", "-S", folder, "-B", folder, "--toolchain", toolchain]),
-            env=None,
-        )
-        found = dict(
-            line.split("=", 1) for line in Path(folder, "answers").read_text().splitlines()
-        )
-    conf.define(
-        "tools.build:compiler_executables", {"c": found["C_COMPILER"], "cpp": found["CXX_COMPILER"]}
-    )
-    system = {"--target": found["C_COMPILER_TARGET"], "--sysroot": found["SYSROOT"]}
-    for kind, name in {
-        "c": "C",
-        "cxx": "CXX",
-        "exelink": "EXE_LINKER",
-        "sharedlink": "SHARED_LINKER",
-    }.items():
-        flags = [f"{option}={value}" for option, value in system.items() if value] + shlex.split(
-            found[f"{name}_FLAGS"]
-        )
-        conf.append(f"tools.build:{kind}flags", flags)
-    for tool in ("AR", "NM", "RANLIB", "STRIP", "OBJCOPY", "OBJDUMP"):
-        conanfile.buildenv.define(tool, found[tool])
+        command = ["cmake", "-GNinja", "-S", folder, "-B", folder, "--toolchain", toolchain]
+        # The package's own build tests the compilers.
+        command += ["-DCMAKE_C_COMPILER_FORCED=ON", "-DCMAKE_CXX_COMPILER_FORCED=ON"]
+        conanfile.run(shlex.join(command), env=None)
+        lines = Path(folder, "answers").read_text().splitlines()
+    return dict(line.split("=", 1) for line in lines)
 
 
 def _is_project(conanfile: Any) -> bool:
@@ -118,6 +113,7 @@ def _is_project(conanfile: Any) -> bool:
 
 
 def _folders(conanfile: Any) -> dict[str, str]:
+    """Return the folders that a package is built from, each with a name that never changes."""
     folders = {
         conanfile.folders.base_source: f"conan/{conanfile.name}/source",
         conanfile.folders.base_build: f"conan/{conanfile.name}/build",

@@ -15,6 +15,7 @@ from buildctl.core.errors import BuildctlError
 from buildctl.inputs.conan import call
 from buildctl.inputs.conan.cache import ConanCache
 from buildctl.inputs.conan.call import ConanCall, Node
+from buildctl.isolation import NO_ISOLATION
 from buildctl.recipe import roles
 from buildctl.recipe.model import Conan
 
@@ -74,7 +75,7 @@ def _run_conan(workspace: Workspace, conan: Conan, output: Path) -> list[Node]:
         build_type=call.build_type(step.recipe),
         lock=step.conan_lock,
     )
-    conan_call.set_remotes(None if step.conan_lock else workspace.local(roles.CONAN_INDEX))
+    conan_call.set_remotes(None)
     for_both = {
         "user.buildctl:inputs": f"'{_identity(workspace)}'",
         "tools.info.package_id:confs": ["user.buildctl:inputs"],
@@ -87,23 +88,16 @@ def _run_conan(workspace: Workspace, conan: Conan, output: Path) -> list[Node]:
     words = ["install", "--build=missing", "--envs-generation=false", f"--output-folder={output}"]
     words += ["--format=json", f"--out-file={home / 'graph.json'}"]
     words += [*call.pairs("--conf:all", for_both), *call.pairs("--conf:host", for_device)]
-    main = workspace.world.input(mounts.CODE) / "builders/conan/main.py"
-    command = [sys.executable, "-P", str(main), *conan_call.arguments(*words)]
-    _run_in_cache(workspace, conan_call, command)
+    _run_in_cache(workspace, conan_call, conan_call.arguments(*words))
     return conan_call.nodes(workspace.real(home / "graph.json").read_bytes())
 
 
-def _run_in_cache(workspace: Workspace, conan_call: ConanCall, command: list[str]) -> None:
+def _run_in_cache(workspace: Workspace, conan_call: ConanCall, arguments: list[str]) -> None:
     cache = ConanCache(workspace.context, workspace.step)
     with cache.transaction():
+        _keep_unsandboxed_packages_apart(workspace, conan_call, cache)
         try:
-            workspace.run(
-                command,
-                title="conan install",
-                cwd=conan_call.seen_home,
-                env=conan_call.environment,
-                writable=[mounts.CONAN],
-            )
+            _run(workspace, conan_call, arguments)
         except BuildctlError as failure:
             if _DAMAGED.search(failure.detail):
                 workspace.context.store.discard(cache.folder)
@@ -112,14 +106,41 @@ def _run_in_cache(workspace: Workspace, conan_call: ConanCall, command: list[str
                     " so conan's cache has been emptied",
                     remedy="run again",
                 ) from failure
-            # With the recipes there already, conan adds only whole packages, which are worth keeping.
-            if conan_call.lock:
-                workspace.check_unchanged()
-                cache.commit()
+            # With the recipes there already, conan has added only whole packages, so they stay.
+            workspace.check_unchanged()
+            cache.commit()
             raise
         workspace.check_unchanged()
         for build_folder in cache.folder.glob("p/b/*/b"):
             files.remove(build_folder)
+
+
+def _keep_unsandboxed_packages_apart(
+    workspace: Workspace, conan_call: ConanCall, cache: ConanCache
+) -> None:
+    """Make sure that a build in a sandbox gets no package that could see the whole machine.
+
+    A package's id cannot tell them apart, since it is part of paths that end up in the bundle.
+    """
+    marker = cache.folder / "unsandboxed"
+    if workspace.world.isolation == NO_ISOLATION:
+        files.write(marker, b"")
+    elif marker.exists():
+        storage = f"--core-conf=core.cache:storage_path={conan_call.cache / 'p'}"
+        _run(workspace, conan_call, ["remove", "*#*:*#*", "--confirm", storage])
+        cache.checkpoint()
+        marker.unlink()
+
+
+def _run(workspace: Workspace, conan_call: ConanCall, arguments: list[str]) -> None:
+    main = workspace.world.input(mounts.CODE) / "builders/conan/main.py"
+    workspace.run(
+        [sys.executable, "-P", str(main), *arguments],
+        title=f"conan {arguments[0]}",
+        cwd=conan_call.seen_home,
+        env=conan_call.environment,
+        writable=[mounts.CONAN],
+    )
 
 
 def _search_paths(workspace: Workspace, output: Path, linked: list[Node], tools: list[Node]) -> str:
@@ -142,9 +163,9 @@ def _identity(workspace: Workspace) -> str:
     """Return a digest of what a package's build sees beyond conan's settings, for its id."""
     step = workspace.step
     environment = [step.recipe.environment, step.private_environment]
-    code = [digests.of_file(path) for path in (_HERE / "hook.py", call.__file__)]
+    code = [digests.of_file(path) for path in (_HERE / "hook.py", _HERE / "main.py", call.__file__)]
     inputs = [step.versions, step.conda, step.pypi, step.tools, environment]
-    return digests.of_data([workspace.toolchain_digest, workspace.world.isolation, code, inputs])
+    return digests.of_data([workspace.toolchain_digest, code, inputs])
 
 
 def _directories(workspace: Workspace, nodes: Iterable[Node], kind: str) -> list[str]:

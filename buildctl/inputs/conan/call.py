@@ -1,8 +1,10 @@
-"""Calling conan. Each call has a home of its own, which holds settings only; what lasts is in a `Cache`."""
+"""This module calls conan.
+
+Each call has a home of its own, which holds only settings. What lasts is in a `ConanCache`.
+"""
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,15 +12,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from buildctl.core import documents, files, process
+from buildctl.core import certificates, documents, files, process
 from buildctl.core.errors import BuildctlError, MissingError, UsageError, suggest
+from buildctl.inputs.conan import user_settings
 from buildctl.recipe.model import Conan, Recipe
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.text import place_of
 
 Node = dict[str, Any]
+"""This is one package in the graph that conan prints."""
 
-CENTER = {"name": "conancenter", "url": "https://center2.conan.io", "verify_ssl": True}
 ARCHITECTURES = {"aarch64": "armv8", "x86_64": "x86_64"}
 _BUILD_COMPILER = {
     "compiler": "gcc",
@@ -26,15 +29,14 @@ _BUILD_COMPILER = {
     "compiler.libcxx": "libstdc++11",
     "compiler.cppstd": "gnu17",
 }
-_LOGINS = (
-    ".conan.db",
-    "credentials.json",
-    "source_credentials.json",
-    "extensions/plugins/auth_remote.py",
-    "extensions/plugins/auth_source.py",
-)
-_NETWORK_SETTINGS = ("core.net.", "core.download:retry", "core.sources:download_urls")
-# Whatever version a recipe asks for, it is built with buildctl's own CMake and Ninja, which are on PATH.
+# Without the network, a download in a recipe's source() must fail at once.
+_NO_NETWORK = {
+    **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), "http://there is no network"),
+    "no_proxy": "",
+    "NO_PROXY": "",
+    "GIT_ALLOW_PROTOCOL": "file",
+}
+# Whatever version a recipe asks for, it is built with buildctl's own CMake and Ninja.
 _PROFILE = """\
 [replace_tool_requires]
 cmake/*: cmake/4
@@ -75,6 +77,8 @@ _MISTAKEN = (
 
 @dataclass(frozen=True)
 class ConanCall:
+    """This holds all that conan must be told about one request."""
+
     home: Path
     seen_home: Path
     """conan sees its home here, and the other paths as they are given."""
@@ -84,24 +88,28 @@ class ConanCall:
     conanfile: Path | None
     build_type: str = "Release"
     lock: dict[str, Any] = field(default_factory=dict)
+    offline: bool = False
 
     @property
     def environment(self) -> dict[str, str]:
+        """Return the variables that lead conan to its home."""
         return {"CONAN_HOME": str(self.seen_home), "NO_COLOR": "1"}
 
     def arguments(self, *words: str) -> list[str]:
-        """Write the home's files, and give the command line. Users' text goes there: a profile is a template."""
+        """Write the home's files, and return the whole command line.
+
+        The user's text goes into the command line, because conan reads a profile as a template.
+        """
         files.write(self.home / "profiles" / "default", _PROFILE.encode())
         files.write(self.home / "conan.lock", documents.compact(self.lock))
         core = {
             "core:non_interactive": "True",
             "core.cache:storage_path": self.cache / "p",
             "core.sources:download_cache": self.cache / "sources",
-            # By default, a package that was built against another revision of a dependency is good enough.
-            **{
-                f"core.package_id:default_{use}_mode": "full_mode"
-                for use in ("unknown", "non_embed", "build")
-            },
+            # By default, a package built against another revision of a dependency would do.
+            "core.package_id:default_unknown_mode": "full_mode",
+            "core.package_id:default_non_embed_mode": "full_mode",
+            "core.package_id:default_build_mode": "full_mode",
             "core.package_id:default_python_mode": "revision_mode",
         }
         machine = {
@@ -110,13 +118,12 @@ class ConanCall:
             "build_type": "Release",
         }
         options = {name: _python_spelling(value) for name, value in self.conan.options.items()}
+        request = [f"--requires={name}" for name in self.conan.requires]
+        if self.conanfile:
+            request = [str(self.conanfile)]
         return [
             *words,
-            *(
-                [str(self.conanfile)]
-                if self.conanfile
-                else [f"--requires={name}" for name in self.conan.requires]
-            ),
+            *request,
             f"--lockfile={self.seen_home / 'conan.lock' if self.lock else ''}",
             *pairs("--core-conf", core),
             *pairs("--settings:host", settings(self.platform) | {"build_type": self.build_type}),
@@ -125,86 +132,45 @@ class ConanCall:
         ]
 
     def set_remotes(self, index: Path | None, servers: Sequence[dict[str, Any]] = ()) -> None:
-        local = {
-            "name": "buildctl-index",
-            "url": index,
-            "verify_ssl": True,
-            "remote_type": "local-recipes-index",
-        }
-        files.write(
-            self.home / "remotes.json",
-            documents.compact({"remotes": [*([local] if index else []), *servers]}),
-        )
+        """Make conan search the index, and then the servers."""
+        remotes = list(servers)
+        if index:
+            remote = _remote("buildctl-index", str(index))
+            remotes.insert(0, remote | {"remote_type": "local-recipes-index"})
+        files.write(self.home / "remotes.json", documents.compact({"remotes": remotes}))
 
     def connect(self, index: Path | None) -> None:
-        """Give the home the user's remotes, logins and network settings, which no build gets to see."""
-        user = files.expand_home(os.environ.get("CONAN_HOME") or "~/.conan2")
-        self.set_remotes(index, self._servers(user))
-        self.home.chmod(0o700)
-        for name in _LOGINS:
-            if (user / name).is_file():
-                (self.home / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(user / name, self.home / name)
-        if (user / "global.conf").is_file():
-            lines = (user / "global.conf").read_text().splitlines()
-            network = [line for line in lines if line.strip().startswith(_NETWORK_SETTINGS)]
-            prelude = f"{{% set conan_home_folder = {json.dumps(str(user))} %}}"
-            (self.home / "global.conf").write_text("\n".join([prelude, *network]))
+        """Give the home the servers, logins and network settings, which no build gets to see."""
+        servers = [_remote(name, url) for name, url in self.conan.remotes.items()]
+        self.set_remotes(index, servers or user_settings.remotes())
+        user_settings.copy_to(self.home)
 
     def ask(self, *words: str) -> str:
-        """Run conan with the network, and return its standard output. Every package is built, so none is looked up."""
+        """Run conan outside the sandbox, and return its standard output."""
+        # Every package is built here, so conan need not look for any on a server.
         command = [sys.executable, "-P", "-m", "conans.conan", *self.arguments(*words, "--build=*")]
-        finished = process.run(
-            command, env=os.environ | self.environment, cwd=self.home, check=False
-        )
+        environment = os.environ | self.environment | certificates.environment()
+        if self.offline:
+            environment |= _NO_NETWORK
+            (self.home / "global.conf").write_text(
+                "core.download:retry=0\ntools.files.download:retry=0"
+            )
+        finished = process.run(command, env=environment, cwd=self.home, check=False)
         if finished.status:
             raise self._explain(finished.stderr)
         return finished.stdout
 
     def nodes(self, graph: str | bytes) -> list[Node]:
-        """The project and then its packages. conan passes over an option that none of them has; this does not."""
+        """Return the project and then its packages, or refuse an option that none of them has."""
         nodes: list[Node] = list(json.loads(graph)["graph"]["nodes"].values())
         for option in self.conan.options:
-            pattern, _, name = option.rpartition(":")
-            known = {
-                name
-                for node in nodes
-                if pattern[:1] in ("", "&", "!", "~") or fnmatchcase(node["label"], f"{pattern}*")
-                for name in [*node["options_definitions"], *(node["default_options"] or ())]
-            }
-            if name not in known:
-                remedy = (
-                    suggest(name, known)
-                    if known
-                    else "check the pattern before the colon, as in `zlib/*:shared`"
-                )
-                raise UsageError(
-                    f"no conan package has the option `{option}`",
-                    place=place_of(option),
-                    remedy=remedy,
-                )
+            _check_option(option, nodes)
         return nodes
-
-    def _servers(self, user: Path) -> list[dict[str, Any]]:
-        if self.conan.remotes:
-            return [
-                {"name": name, "url": url, "verify_ssl": True}
-                for name, url in self.conan.remotes.items()
-            ]
-        if not (path := user / "remotes.json").is_file():
-            return [CENTER]
-        try:
-            return list(json.loads(path.read_bytes())["remotes"])
-        except (ValueError, KeyError, TypeError) as cause:
-            raise UsageError(
-                f"{path} is damaged: {cause}", remedy="mend it, or name `conan.remotes`"
-            ) from cause
 
     def _explain(self, output: str) -> BuildctlError:
         detail = output[max(output.find("ERROR: "), 0) :].removeprefix("ERROR: ").strip()[-3000:]
-        place = place_of(
-            next((name for name in self.conan.requires if name in detail), self.conan.conanfile)
-        )
+        mentioned = (name for name in self.conan.requires if name in detail)
+        place = place_of(next(mentioned, self.conan.conanfile))
         if any(sign in detail for sign in _REFUSED):
             remedy = "run `conan remote login`, or set CONAN_LOGIN_USERNAME and CONAN_PASSWORD"
             return MissingError(
@@ -220,28 +186,33 @@ class ConanCall:
         return kind("conan cannot get the dependencies", place=place, detail=detail, remedy=remedy)
 
 
+def subject(conan: Conan) -> str:
+    """Return a few words for what a recipe asks of conan."""
+    return ", ".join(conan.requires) or Path(conan.conanfile).name
+
+
 def settings(platform: Platform) -> dict[str, str]:
+    """Return conan's settings for a platform."""
     if "compiler" not in platform.toolchain.conan:
         raise UsageError(
             f"the platform {platform.name} does not tell conan which compiler it has",
-            remedy="set `toolchain.conan`, as in {compiler: gcc, compiler.version: 13, compiler.libcxx: libstdc++11}",
+            remedy="set `toolchain.conan`, as in"
+            " {compiler: gcc, compiler.version: 13, compiler.libcxx: libstdc++11}",
         )
-    system = (
-        {"os": "Android", "os.api_level": str(platform.api)}
-        if platform.os == "android"
-        else {"os": "Linux"}
-    )
+    system = {"os": "Linux"}
+    if platform.os == "android":
+        system = {"os": "Android", "os.api_level": str(platform.api)}
     return system | {"arch": ARCHITECTURES[platform.arch]} | platform.toolchain.conan
 
 
 def build_type(recipe: Recipe) -> str:
-    """conan's CMake files serve one build type only."""
-    chosen = {stage.build_type for stage in recipe.cmake.stages.values()} or {
-        recipe.cmake.build_type
-    }
+    """Return the recipe's build type. It can have only one, as conan's CMake files serve one."""
+    stages = recipe.cmake.stages.values() or [recipe.cmake]
+    chosen = {stage.build_type for stage in stages}
     if len(chosen) > 1:
         raise UsageError(
-            f"the stages differ in `build-type` ({', '.join(sorted(chosen))}), and conan's packages can have only one",
+            f"the stages differ in `build-type` ({', '.join(sorted(chosen))}),"
+            " and conan's packages can have only one",
             place=place_of(recipe.name),
             remedy="give every stage the same build type",
         )
@@ -249,7 +220,30 @@ def build_type(recipe: Recipe) -> str:
 
 
 def pairs(option: str, values: dict[str, Any]) -> list[str]:
+    """Return an option of conan's, once for each name and value."""
     return [f"{option}={name}={value}" for name, value in values.items()]
+
+
+def _remote(name: str, url: str) -> dict[str, Any]:
+    return {"name": name, "url": url, "verify_ssl": True}
+
+
+def _check_option(option: str, nodes: list[Node]) -> None:
+    """Refuse an option that no package has, which conan would pass over in silence."""
+    pattern, _, name = option.rpartition(":")
+    may_match_any = pattern[:1] in ("", "&", "!", "~")
+    known: set[str] = set()
+    for node in nodes:
+        if may_match_any or fnmatchcase(node["label"], f"{pattern}*"):
+            known.update(node["options_definitions"], node["default_options"] or ())
+    if name in known:
+        return
+    remedy = "check the pattern before the colon, as in `zlib/*:shared`"
+    if known:
+        remedy = suggest(name, known)
+    raise UsageError(
+        f"no conan package has the option `{option}`", place=place_of(option), remedy=remedy
+    )
 
 
 def _python_spelling(value: str) -> str:

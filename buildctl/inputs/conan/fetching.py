@@ -1,59 +1,19 @@
-"""C and C++ dependencies from conan: pinned while planning, downloaded beside the toolchain, built with no network."""
+"""This module fetches conan's recipes and their sources, for a build with no network."""
 
-import json
-import os
 import shutil
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
-from buildctl.core import digests, files
-from buildctl.core.errors import UsageError
-from buildctl.inputs import local
-from buildctl.inputs.conan import index as conan_index
+from buildctl.core import files
+from buildctl.core.errors import BuildctlError
+from buildctl.inputs.conan import call, user_settings
 from buildctl.inputs.conan.cache import ConanCache
-from buildctl.inputs.conan.call import ARCHITECTURES, ConanCall, build_type, settings
-from buildctl.inputs.lock import Lock
-from buildctl.recipe.model import Conan
-from buildctl.recipe.platform import Platform
+from buildctl.inputs.conan.call import ConanCall, Node
+from buildctl.inputs.conan.pinning import pin as pin
 from buildctl.recipe.step import Step
-from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
-
-
-def pin(
-    lock: Lock, conan: Conan, platform: Platform, index: Path | None, conanfile: Path | None
-) -> dict[str, Any]:
-    """conan's lockfile. It is empty where the index's own digest settles every revision."""
-    _check(conan, index)
-    machines = [settings(platform), os.uname().machine]
-    if conan_index.self_contained(index, conan.requires):
-        return {}
-
-    def resolve() -> dict[str, Any]:
-        # An empty cache, or conan would answer with the revisions that this machine happens to have.
-        with lock.context.store.scratch() as home:
-            call = ConanCall(home, home, home, conan, platform, conanfile)
-            call.connect(index)
-            call.nodes(
-                call.ask("graph", "info", "--format=json", f"--lockfile-out={home / 'new.lock'}")
-            )
-            locked: dict[str, Any] = json.loads((home / "new.lock").read_bytes())
-        for kind, references in locked.items():
-            if kind.endswith("requires"):
-                locked[kind] = [reference.partition("%")[0] for reference in references]
-        return locked
-
-    details = [
-        machines,
-        conan.options,
-        index and local.scan(lock.context, index, index).digest,
-        conanfile and digests.of_file(conanfile),
-    ]
-    return lock.pin(
-        "conan", f"{_asked(conan)} for {platform.family} ({digests.of_data(details)[:12]})", resolve
-    )
 
 
 def fetch(
@@ -63,78 +23,88 @@ def fetch(
     conanfile: Path | None,
     remotes: dict[str, str] | None = None,
 ) -> None:
-    """Put every recipe and its sources into the cache. `remotes` are the recipe's, with their credentials."""
+    """Put every recipe and its sources into conan's cache.
+
+    `remotes` are the recipe's, with their credentials.
+    """
     conan = step.recipe.conan
     assert conan
     cache = ConanCache(context, step)
-    if not step.conan_lock:
-        # The build reads these recipes from the index itself, which saves a run of conan.
-        for sources, version in conan_index.self_contained(index, conan.requires):
-            _download(context, step, cache, sources, version)
-        return
     if cache.fetched.exists():
         return
+    subject = call.subject(conan)
     with cache.transaction(), context.store.scratch() as home:
         if cache.fetched.exists():
             return
-        context.require_network(f"conan's {_asked(conan)}")
-        conan = replace(conan, remotes=remotes or conan.remotes)
-        call = ConanCall(
-            home,
-            home,
-            cache.folder,
-            conan,
-            step.platform,
-            conanfile,
-            build_type(step.recipe),
-            step.conan_lock,
+        conan_call = ConanCall(
+            home=home,
+            seen_home=home,
+            cache=cache.folder,
+            conan=replace(conan, remotes=remotes or conan.remotes),
+            platform=step.platform,
+            conanfile=conanfile,
+            build_type=call.build_type(step.recipe),
+            lock=step.conan_lock,
+            offline=context.offline,
         )
-        call.connect(index)
-        with context.reporter.task(f"fetch {_asked(conan)}"):
-            _, *nodes = call.nodes(call.ask("graph", "info", "--format=json"))
-            for node in nodes:
-                _download(
-                    context,
-                    step,
-                    cache,
-                    (node.get("conandata") or {}).get("sources"),
-                    node["version"],
-                )
-            call.ask("graph", "info", "--conf:all=tools.build:download_source=True")
+        # A bundle of 0.1.0 has no lock if all of its packages came from the index.
+        if step.conan_lock and not context.offline:
+            conan_call.connect(index)
+        else:
+            conan_call.set_remotes(index)
+        try:
+            with context.reporter.task(f"fetch {subject}"):
+                _, *packages = conan_call.nodes(conan_call.ask("graph", "info", "--format=json"))
+                for package in packages:
+                    _download(context, step, cache, package)
+                conan_call.ask("graph", "info", "--conf:all=tools.build:download_source=True")
+        except BuildctlError:
+            context.require_network(f"conan's {subject}")
+            raise
         cache.commit()
         files.write(cache.fetched, b"")
 
 
-def _download(
-    context: Context, step: Step, cache: ConanCache, sources: object, version: str
-) -> None:
-    """conan's own downloader knows no mirror://, and would never fetch what a recipe asks for only in build()."""
+def listed_downloads(data: object, wanted: Collection[str]) -> Iterator[tuple[list[str], str]]:
+    """Yield the addresses and the sha256 of each download in a part of a conandata.yml.
+
+    Where the data branches by version, system or architecture, only `wanted` branches count.
+    """
+    if isinstance(data, dict) and "url" in data and "sha256" in data:
+        addresses = data["url"]
+        if isinstance(addresses, str):
+            addresses = [addresses]
+        yield addresses, data["sha256"].lower()
+    elif isinstance(data, dict):
+        branches = [value for key, value in data.items() if str(key) in wanted]
+        yield from listed_downloads(branches or list(data.values()), wanted)
+    elif isinstance(data, list):
+        for item in data:
+            yield from listed_downloads(item, wanted)
+
+
+def _download(context: Context, step: Step, cache: ConanCache, package: Node) -> None:
+    """Fetch what a package's conandata.yml lists.
+
+    conan knows no mirror://, and would never fetch what a recipe asks for only in build().
+    """
     from buildctl.inputs import downloads
 
-    machines = {
-        name for arch in (step.host, step.platform.arch) for name in (arch, ARCHITECTURES[arch])
-    }
-    wanted = {version, "Linux", step.platform.os.capitalize(), *machines}
-    for addresses, sha256 in conan_index.downloads(sources, wanted):
-        if not (path := cache.folder / "sources" / "s" / sha256).exists():
-            with files.replacing(path) as partial:
-                shutil.copyfile(downloads.fetch(context, addresses, sha256), partial)
-
-
-def _asked(conan: Conan) -> str:
-    return ", ".join(conan.requires) or Path(conan.conanfile).name
-
-
-def _check(conan: Conan, index: Path | None) -> None:
-    if bool(conan.requires) == bool(conan.conanfile):
-        raise UsageError(
-            "`conan` needs either `requires` or `conanfile`",
-            place=place_of(conan.conanfile or conan.index),
-            remedy="list the references in one of the two",
-        )
-    if index and not (index / "recipes").is_dir():
-        raise UsageError(
-            f"the conan index {conan.index} has no `recipes` folder",
-            place=place_of(conan.index),
-            remedy="lay it out as conan-center-index is: recipes/NAME/config.yml and recipes/NAME/all/conanfile.py",
-        )
+    wanted = {package["version"], "Linux", step.platform.os.capitalize()}
+    for arch in (step.host, step.platform.arch):
+        wanted |= {arch, call.ARCHITECTURES[arch]}
+    sources = (package.get("conandata") or {}).get("sources")
+    for addresses, sha256 in listed_downloads(sources, wanted):
+        path = cache.folder / "sources" / "s" / sha256
+        if path.exists():
+            continue
+        with_backups = user_settings.download_addresses(addresses, sha256)
+        try:
+            download = downloads.fetch(context, with_backups, sha256)
+        except BuildctlError:
+            # conan tries again in source(), with the user's login for the backup server.
+            if with_backups != addresses:
+                continue
+            raise
+        with files.replacing(path) as partial:
+            shutil.copyfile(download, partial)
