@@ -44,9 +44,6 @@ class ProfileJob:
     wants_outputs: bool = False
 
 
-Job = ProfileJob
-
-
 def uses(template: Sequence[str], name: str) -> bool:
     """Return whether a recipe's `profile.run` has the look-up `$(name)`."""
     return any(lookups.fill(word, {name: ""}, later=None) != word for word in template)

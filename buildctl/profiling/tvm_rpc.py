@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
-from buildctl.profiling.job import Job
+from buildctl.profiling.job import ProfileJob
 from buildctl.profiling.results import Event, summarize
 
 ENTRY = "main"
@@ -84,7 +84,7 @@ class Sample:
     rtol: float
 
 
-def read_sample(job: Job) -> Sample:
+def read_sample(job: ProfileJob) -> Sample:
     """Read the .npz file that lies beside the job's model."""
     if job.inputs or job.data:
         raise UsageError(
@@ -117,7 +117,7 @@ def read_sample(job: Job) -> Sample:
     return sample
 
 
-def measure(port: int, job: Job, sample: Sample) -> list[Event]:
+def measure(port: int, job: ProfileJob, sample: Sample) -> list[Event]:
     """Run the model on the server at a port of this machine's loopback, check it and time it."""
     started = time.monotonic()
     try:
@@ -136,7 +136,7 @@ def measure(port: int, job: Job, sample: Sample) -> list[Event]:
     return [summarize(ENTRY, "run", values, unit=job.unit)]
 
 
-def _run(port: int, job: Job, sample: Sample) -> tuple[list[float], list[Any]]:
+def _run(port: int, job: ProfileJob, sample: Sample) -> tuple[list[float], list[Any]]:
     """Give the seconds of each run, taken on the device, and the outputs of the last."""
     from tvm import relax, rpc, runtime
 
