@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from buildctl.builders.batching.batches import Batch
-from buildctl.builders.batching.includes import Header, Reading, SearchPath
+from buildctl.builders.batching.includes import Header, Reading
 from buildctl.builders.batching.survey import Survey
 
 # Costs are in bytes of code to parse. Those of the system's headers are guesses.
@@ -55,9 +55,12 @@ def choose(runs: Sequence[Batch]) -> list[PrecompiledHeader]:
         left &= ~users
         places = [place for place in range(len(runs)) if users >> place & 1]
         headers = [each for each in surely_read[places[0]] if readers[each] & users == users]
-        places = _unaffected(runs, places, search, search.reading(tuple(headers)))
-        if len(places) > _RUNS_TO_MAKE:
-            chosen.append(PrecompiledHeader(headers, places))
+        # Fewer headers may suit more of the runs.
+        of_system = [header for header in headers if not header.path]
+        options = [_for_unaffected(runs, places, each) for each in (headers, of_system)]
+        best = max(options, key=lambda option: _gain(search.survey, option))
+        if _gain(search.survey, best) > 0:
+            chosen.append(best)
     return chosen
 
 
@@ -110,10 +113,17 @@ def _best(costs: dict[_RunSet, int], users: _RunSet) -> _RunSet:
         users = narrower
 
 
-def _unaffected(
-    runs: Sequence[Batch], places: list[int], search: SearchPath, precompiled: Reading
-) -> list[int]:
-    """Return the places of the runs whose headers mean the same after the precompiled ones."""
+def _gain(survey: Survey, precompiled: PrecompiledHeader) -> int:
+    cost = sum(_cost(survey, header) for header in precompiled.headers)
+    return (len(precompiled.users) - _RUNS_TO_MAKE) * cost
+
+
+def _for_unaffected(
+    runs: Sequence[Batch], places: list[int], headers: list[Header]
+) -> PrecompiledHeader:
+    """Precompile the headers for those runs whose own headers mean the same after them."""
+    search = runs[0][0].search
+    precompiled = search.reading(tuple(headers))
 
     @cache
     def is_unaffected(reading: Reading) -> bool:
@@ -125,4 +135,5 @@ def _unaffected(
             return False
         return search.is_order_harmless(reading.order, precompiled.order)
 
-    return [place for place in places if all(is_unaffected(each.reading) for each in runs[place])]
+    users = [place for place in places if all(is_unaffected(each.reading) for each in runs[place])]
+    return PrecompiledHeader(headers, users)
