@@ -23,6 +23,7 @@ from buildctl.isolation import container, container_image
 from tests import manual, support
 from tests.builders import conan_support
 from tests.builders.conan_support import package, program
+from tests.builders.test_conan_remotes import Team
 from tests.core import company
 from tests.isolation import engines, samples
 from tests.isolation.engines import USER
@@ -165,8 +166,6 @@ def test_an_ordinary_user_gets_the_same_bytes_and_no_file_of_roots(
 def test_a_package_from_a_conan_server_is_fetched_outside_and_reproduced(
     docker, image, cli, project, tmp_path
 ):
-    from tests.builders.test_conan_remotes import Team
-
     support.write(project, program("answer", "{requires: [answer/1.0]}"))
     with conan_support.server(tmp_path / "server") as address:
         team = Team(tmp_path / "team", address)
