@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from buildctl.builders.object_cache.server import COMPILED, REUSED
+from buildctl.core import files
 from buildctl.isolation import sandbox
 from buildctl.isolation.world import World
 from buildctl.recipe.step import Step
@@ -18,6 +19,10 @@ _FIRST_SIGN = re.compile(
 _NINJA_STATUS = re.compile(r"\[\d+/\d+\] |ninja: build stopped")
 _PATH = re.compile(r"""(?<![\w.:/])/[\w.+-]+(?:/[\w.+@-]+)+|(?<=["'])/[^"'\n]+(?=["'])""")
 _SUBMODULE = re.compile(r"(?m)^\s*path\s*=\s*(.+?)\s*$")
+_MISSING_HEADER = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
+_NO_LIBRARIES = (
+    "a build sees none of this machine's libraries: add what is missing under `needs` or `conan`"
+)
 
 # These signs count wherever they are printed near the end.
 _SURE_SIGNS = {
@@ -27,10 +32,9 @@ _SURE_SIGNS = {
     r"Killed signal terminated|\[code=137\]|^Killed|virtual memory exhausted|out of memory": (
         "a compiler was killed, most likely for lack of memory: run again with fewer --jobs"
     ),
-    r"(?i)a build has no network|resolve (host|proxy)|Network is unreachable|name resolution"
-    r"|download failed": (
+    r"(?i)a build has no network|resolve (host|proxy)|Network is unreachable|name resolution": (
         "a build has no network, so that it is the same every time: make the download one of the"
-        " recipe's `sources`, or name the CMake file that pins it under the source's `prefetch`"
+        " recipe's `sources`"
     ),
 }
 # These also come from probes that may well fail, so they count only in the error itself.
@@ -46,10 +50,20 @@ _SIGNS_IN_THE_ERROR = {
         "a build has only a short list of this machine's programs:"
         " name others under `packages: {conda: [...]}`"
     ),
-    r"Could NOT find|Could not find a package configuration file|fatal error: \S+: No such file": (
-        "a build sees none of this machine's libraries:"
-        " add what is missing under `needs` or `conan`"
+    r"ModuleNotFoundError: No module named": (
+        "a build's Python has only the packages that the recipe names:"
+        " add the one with this module, and those that it needs, under `packages: {pypi: [...]}`"
     ),
+    r"Exec format error|cannot execute binary file": (
+        "the build ran a program that was compiled for the platform, and not for this machine:"
+        " make it a recipe of its own under `tools`, and have the project run that one from PATH"
+    ),
+    r"file in wrong format|Relocations in generic ELF|\) is incompatible with": (
+        "that file is for another CPU, and a nested build compiles for this machine by default:"
+        " hand it -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} or, if it does not use CMake,"
+        " ${CMAKE_C_COMPILER}"
+    ),
+    r"Could NOT find|Could not find a package configuration file": _NO_LIBRARIES,
 }
 
 
@@ -89,6 +103,28 @@ def remedy(world: World, error: str, output: str) -> str:
             if re.search(sign, text, re.MULTILINE):
                 return advice
     return ""
+
+
+def missing_header(world: World, error: str, folders: Mapping[str, Path]) -> str:
+    """Return why a header was not found, going by where the sources have one like it."""
+    missing = _MISSING_HEADER.search(error)
+    if not missing:
+        return ""
+    header = missing[1]
+    first, _, rest = header.partition("/")
+    for name, seen in folders.items():
+        paths = files.names(world.real(seen))
+        for path in paths:
+            if f"/{path}".endswith(f"/{header}"):
+                return (
+                    f"the source `{name}` has {path}, but the compiler was not told to look there"
+                )
+        if rest in paths and first not in (seen.name, ".."):
+            return (
+                f"the source `{name}` has {rest}, so the project may expect its folder to be"
+                f" called {first}: give the source `folder: {first}`"
+            )
+    return f"no source has {header}; if it is a library's, note that {_NO_LIBRARIES}"
 
 
 def empty_submodules(world: World, step: Step, folders: Mapping[str, Path]) -> Iterator[str]:

@@ -7,14 +7,17 @@ import os
 import re
 import shlex
 import site
+import socket
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from glob import glob
 from pathlib import Path
 from typing import TextIO
 
 from buildctl.builders import failures, mounts
+from buildctl.builders.downloads.serving import DownloadServer
 from buildctl.builders.jobs import JobPool
 from buildctl.builders.on_demand import OnDemand
 from buildctl.core import digests, files, process
@@ -31,10 +34,11 @@ from buildctl.recipe.step import Step
 from buildctl.store.context import Context
 
 _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
-_START_OBJECT_CACHE = (
-    "import sys; sys.path.insert(0, sys.argv.pop(1));"
-    " from buildctl.builders.object_cache.server import main; main()"
-)
+# These are the lines of the one small Python program that starts a command in the build's world.
+_FIND_CODE = "import os, sys; sys.path.insert(0, sys.argv.pop(1))"
+_OPEN_PROXY = "from buildctl.builders.downloads.listener import hand_over; hand_over()"
+_RUN_WITH_OBJECT_CACHE = "from buildctl.builders.object_cache.server import main; main()"
+_RUN = "import _signal as s; s.signal(s.SIGPIPE, s.SIG_DFL); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
 class Workspace:
@@ -57,6 +61,8 @@ class Workspace:
         self.pool = pool
         self.log = log
         self.on_demand = on_demand
+        self.downloads: DownloadServer | None = None
+        """This is set while the project's own build files run."""
         self.task = Task()
         self.warnings: list[str] = []
         """The user is told these whenever the bundle is delivered."""
@@ -188,7 +194,7 @@ class Workspace:
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
             "MAKEFLAGS": self.pool.make_flags(self.world.input(mounts.JOBS)),
         }
-        # A download then fails at once, even with no sandbox. CMake would retry it for 85 s.
+        # Where no proxy takes their place, a download fails at once, even with no sandbox.
         for name in ("http_proxy", "https_proxy", "ftp_proxy"):
             variables[name] = "http://a build has no network"
         for name, value in self.step.recipe.environment.items():
@@ -234,18 +240,11 @@ class Workspace:
         words = [str(word) for word in command]
         with self.pool.slot(), self.log.open("a", encoding="utf-8", errors="replace") as log:
             self._report(log, f"$ {shlex.join(words)}\n")
-            if may_compile:
-                words = [*self._object_cache_server(), *words]
-            started = process.start(
-                self.world.confine(words, cwd, [mounts.JOBS, mounts.OBJECTS, *writable]),
-                env=self.environment | {"PWD": str(cwd)} | dict(env or {}),
-                cwd=self.world.start_folder(cwd),
-                umask=UMASK,
-                stdout=process.PIPE,
-                stderr=process.STDOUT,
-            )
+            words = [*self._launcher(may_compile), *words]
+            confined = self.world.confine(words, cwd, [mounts.JOBS, mounts.OBJECTS, *writable])
+            variables = self.environment | {"PWD": str(cwd)} | dict(env or {})
             lines = []
-            with started as running, self.pool.watching(running), self.on_demand.serve(running):
+            with self._start(confined, variables, cwd) as running:
                 for line in running.stdout or ():
                     lines.append(line.decode(errors="replace"))
                     self._report(log, lines[-1])
@@ -280,9 +279,48 @@ class Workspace:
                 folders.append(tree.root / "bin")
         return folders
 
-    def _object_cache_server(self) -> list[str]:
-        python = [sys.executable, "-I", "-S", "-B", "-c", _START_OBJECT_CACHE]
-        return [*python, str(self.world.input(mounts.CODE).parent), str(self.object_cache_settings)]
+    def _launcher(self, may_compile: bool) -> list[str]:
+        """Return what goes before a command, to give it the proxy and the object cache."""
+        if not (self.downloads or may_compile):
+            return []
+        lines = [_FIND_CODE]
+        arguments = [str(self.world.input(mounts.CODE).parent)]
+        if self.downloads:
+            lines.append(_OPEN_PROXY)
+        if may_compile:
+            lines.append(_RUN_WITH_OBJECT_CACHE)
+            arguments.append(str(self.object_cache_settings))
+        else:
+            lines.append(_RUN)
+        return [sys.executable, "-I", "-S", "-B", "-c", "; ".join(lines), *arguments]
+
+    @contextmanager
+    def _start(
+        self, command: list[str], variables: dict[str, str], cwd: Path
+    ) -> Iterator[process.Process]:
+        """Start a confined command, and answer what it asks for until the block ends."""
+        with ExitStack() as stack:
+            stdin = process.DEVNULL
+            if self.downloads:
+                channel, other_end = map(stack.enter_context, socket.socketpair())
+                trust_file = stack.enter_context(self.downloads.open_trust_file())
+                stdin = other_end.fileno()
+                variables = variables | self.downloads.environment
+            started = process.start(
+                command,
+                env=variables,
+                cwd=self.world.start_folder(cwd),
+                umask=UMASK,
+                stdin=stdin,
+                stdout=process.PIPE,
+                stderr=process.STDOUT,
+            )
+            running = stack.enter_context(started)
+            stack.enter_context(self.pool.watching(running))
+            stack.enter_context(self.on_demand.serve(running))
+            if self.downloads:
+                stack.enter_context(self.downloads.serve(running, channel, trust_file))
+            yield running
 
     def _report(self, log: TextIO, line: str) -> None:
         """Pass a line of output on to the log and the reporter, with the progress that it tells."""
@@ -299,8 +337,9 @@ class Workspace:
     def _failure(self, title: str, status: int, output: str) -> BuildctlError:
         excerpt = failures.excerpt(output)
         sources = {name: self.source(name) for name in self.step.recipe.sources}
+        cause = failures.remedy(self.world, excerpt, output)
         remedies = [
-            failures.remedy(self.world, excerpt, output),
+            cause or failures.missing_header(self.world, excerpt, sources),
             *failures.empty_submodules(self.world, self.step, sources),
             f"the whole log is {self.log}; `buildctl shell` opens the build",
         ]

@@ -57,13 +57,25 @@ def retrying(attempt: Callable[[], T], *, what: str, attempts: int = ATTEMPTS) -
             time.sleep(_delay(cause, number))
 
 
-def download(url: str, path: Path, task: Task, *, verify: str | bool = True) -> str:
-    """Write what is at the URL into a file, and return its sha256."""
+def download(
+    url: str,
+    path: Path,
+    task: Task,
+    *,
+    verify: str | bool = True,
+    on_response: Callable[..., None] | None = None,
+) -> str:
+    """Write what is at the URL into a file, and return its sha256.
+
+    `on_response` sees each response, and so each redirect before it is followed.
+    """
 
     def attempt() -> str:
         # A .tar.gz that the server labels as compressed would be unpacked on the way.
         headers = {"Accept-Encoding": "identity"}
         with HttpSession() as session:
+            if on_response:
+                session.hooks["response"].append(on_response)
             response = session.get(
                 url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
             )

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
 from buildctl.core import digests
-from buildctl.inputs import conda, pypi, source_copies
+from buildctl.inputs import conda, pypi, sources
 from buildctl.inputs.supplies import Supplies
 from buildctl.recipe import roles
 from buildctl.recipe.roles import CondaRole
-from buildctl.recipe.step import Step
+from buildctl.recipe.step import Download, Step
 from buildctl.store.context import Context
 
 PARALLEL = 6
@@ -27,10 +27,10 @@ def downloads_of(
         if everything or not role.is_on_demand:
             found[digests.of_data(packages)] = partial(install, context, step, role)
     for name, source in step.recipe.sources.items():
-        local = step.local_source(name)
-        if local is None or (everything and source.prefetch):
-            download = partial(source_copies.fetch, context, step, name, supplies)
-            found[digests.of_data([source, local])] = download
+        if not step.local_source(name):
+            found[digests.of_data(source)] = partial(sources.obtain, context, step, name, supplies)
+    for download in step.downloads:
+        found[digests.of_data(download)] = partial(_fetch_pinned, context, step, download)
     for wheel in step.pypi:
         found[wheel.sha256] = partial(pypi.fetch, context, wheel)
     if step.recipe.conan:
@@ -58,6 +58,12 @@ def install(context: Context, step: Step, role: CondaRole) -> None:
         CondaRole.EMULATOR: "qemu",
     }
     conda.install(context, step.conda[role], titles.get(role, f"the {role} of {step.recipe.name}"))
+
+
+def _fetch_pinned(context: Context, step: Step, download: Download) -> None:
+    from buildctl.inputs.project_downloads import fetching
+
+    fetching.fetch(context, step.recipe, download)
 
 
 def _fetch_conan(context: Context, step: Step, supplies: Supplies) -> None:

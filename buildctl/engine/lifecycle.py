@@ -8,6 +8,9 @@ from msgspec.structs import replace
 
 from buildctl.builders import builder as builders
 from buildctl.builders import installing
+from buildctl.builders.downloads import git_setup
+from buildctl.builders.downloads.pins import PinnedDownloads
+from buildctl.builders.downloads.serving import DownloadServer
 from buildctl.builders.jobs import JobPool
 from buildctl.builders.on_demand import Install
 from buildctl.builders.workspace import Workspace
@@ -49,20 +52,22 @@ def build_bundle(
     A change to only what is packed finds the work folder as the last build left it, and goes
     straight to staging.
     """
-    with workspace.context.reporter.task(f"build {job.step.title}") as workspace.task:
+    compiled = work_folder.find_compiled(workspace, job)
+    has_compiled = compiled is None
+    verb = "build" if has_compiled else "pack"
+    with workspace.context.reporter.task(f"{verb} {job.step.title}") as workspace.task:
         snapshot = packing.take_snapshot(workspace.context, job, scratch)
         gathering.check_sdk_files(workspace)
 
-        compiled = work_folder.find_compiled(workspace, job)
-        has_compiled = compiled is None
         if compiled is None:
             compiled = preparing.prepare(workspace, job)
             builder = builders.choose(workspace, compiled.conan.defines)
-            for name in builder.stages:
-                builder.configure(name)
-                builder.build(name)
-                with _failure_kept_unless_needed(workspace, name, compiled):
-                    builder.install(name)
+            with _downloads_served(workspace, compiled):
+                for name in builder.stages:
+                    builder.configure(name)
+                    builder.build(name)
+                    with _failure_kept_unless_needed(workspace, name, compiled):
+                        builder.install(name)
             workspace.check_unchanged()
             compiled.stray_files += installing.installed_into_work_folder(workspace)
             work_folder.keep_compiled(workspace, job, compiled)
@@ -70,6 +75,19 @@ def build_bundle(
         staged = stage.stage(workspace, job, compiled, snapshot.bundled_files, scratch / "tree")
         warnings = auditing.audit(workspace, staged)
         return packing.pack(job, snapshot, staged, warnings, workspace.world, archive), has_compiled
+
+
+@contextmanager
+def _downloads_served(workspace: Workspace, compiled: Compiled) -> Iterator[None]:
+    """Answer the project's own downloads, and record which of the step's pins it has used."""
+    pins = PinnedDownloads(workspace.context, workspace.step, workspace.supplies)
+    workspace.downloads = DownloadServer(pins, workspace.world)
+    git_setup.install(workspace)
+    yield
+    # A failure to install may have been put off, but a blocked download never is.
+    workspace.downloads.check()
+    workspace.downloads = None
+    compiled.downloads = [each for each in workspace.step.downloads if each in pins.used]
 
 
 @contextmanager

@@ -59,13 +59,10 @@ def _clear(workspace: Workspace) -> None:
 
 
 def _place_sources(workspace: Workspace) -> None:
-    downloads = workspace.root / "src/.downloads"
     for name in workspace.step.recipe.sources:
         copy = source_copies.SourceCopy(
             folder=workspace.real(workspace.source(name)),
             record=workspace.world.folder.with_name(f"source-{name}"),
-            downloads=workspace.real(downloads),
-            seen_downloads=downloads,
         )
         copy.restore(workspace.context, workspace.step, name, workspace.supplies)
 

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
 
+from buildctl.builders.downloads.pins import UnpinnedDownload
 from buildctl.engine import fetching
 from buildctl.engine import job as jobs
 from buildctl.engine.executors.executor import Executor
@@ -22,7 +23,11 @@ def run(
     """Build the missing steps, and add their results to `done`. The first failure ends the rest."""
 
     def build(step_id: str) -> None:
-        done[step_id] = executor.run(jobs.for_step(plan, step_id, done))
+        try:
+            done[step_id] = executor.run(jobs.for_step(plan, step_id, done))
+        except UnpinnedDownload as unpinned:
+            unpinned.step_id = step_id
+            raise
         on_result(step_id, done[step_id])
 
     builders = ThreadPoolExecutor(executor.start(plan, missing))

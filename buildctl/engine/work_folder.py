@@ -23,6 +23,7 @@ from buildctl.engine.job import Job
 from buildctl.isolation import world as worlds
 from buildctl.isolation.world import INPUTS, Mount
 from buildctl.recipe.roles import CondaRole
+from buildctl.recipe.step import Download
 from buildctl.store.context import Context
 
 ROOT = "root"
@@ -33,6 +34,8 @@ class Compiled(Struct):
     """This is what staging must know of a finished build, beyond the files in its folder."""
 
     conan: ConanPackages = field(default_factory=ConanPackages)
+    downloads: list[Download] = []
+    """These are the step's pins that the build has asked for."""
     stray_files: list[str] = []
     """The project has installed these into its own work folder."""
     install_failure: list[str] = []

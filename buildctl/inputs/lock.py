@@ -10,11 +10,11 @@ from typing import Any, Literal, TypeVar, cast, get_args
 from buildctl.core import digests, documents, files
 from buildctl.core.documents import Record
 from buildctl.core.errors import MissingError, UsageError
-from buildctl.recipe.step import CondaPackage, PypiFile
+from buildctl.recipe.step import CondaPackage, Download, PypiFile
 from buildctl.store.context import Context
 
 T = TypeVar("T")
-Section = Literal["git", "pypi", "conda", "conan"]
+Section = Literal["git", "pypi", "conda", "conan", "downloads"]
 
 FORMAT = 1
 NAME = "buildctl.lock"
@@ -29,6 +29,8 @@ class Pins(Record, frozen=True):
     pypi: dict[str, PypiFile] = {}
     conda: dict[str, list[CondaPackage]] = {}
     conan: dict[str, dict[str, Any]] = {}
+    downloads: dict[str, dict[str, list[Download]]] = {}
+    """What a project itself downloads stands under its recipe's name and its configuration."""
 
 
 class Lock:
@@ -59,6 +61,17 @@ class Lock:
             answer = resolve()
         getattr(self._fresh, section)[request] = answer
         return answer
+
+    def downloads(self, recipe: str) -> dict[str, list[Download]]:
+        """Return what a recipe's project is known to download, in each configuration."""
+        for pins in self._layers:
+            if recipe in pins.downloads:
+                return pins.downloads[recipe]
+        return {}
+
+    def set_downloads(self, recipe: str, downloads: dict[str, list[Download]]) -> None:
+        """Replace all that is known of what a recipe's project downloads."""
+        self._fresh.downloads[recipe] = downloads
 
     def save(self, *, always: bool = False) -> None:
         """Add the new pins to the file. With none, no file is made unless `always` asks for one."""

@@ -15,8 +15,8 @@ from buildctl.recipe.text import place_of
 def apply(content: bytes, name: str, folder: Path) -> None:
     """Apply a patch, unless the source has the change already, as a newer one may."""
     content = _as_git_wrote_it(content)
-    environment = git.environment(folder)
-    environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    # An archive of a submodule may still have a .git file, which leads nowhere.
+    environment = git.plain_environment(folder) | {"GIT_DIR": os.devnull}
 
     def git_apply(*flags: str) -> process.Finished:
         command = ["git", "apply", "--whitespace=nowarn", "--ignore-whitespace", *flags, "-"]

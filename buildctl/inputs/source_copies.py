@@ -11,14 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildctl.core import digests, files
-from buildctl.core.errors import UsageError
 from buildctl.core.files import Stamp
-from buildctl.inputs import patches, prefetch, sources, trees
+from buildctl.inputs import patches, sources, trees
 from buildctl.inputs.supplies import Supplies
 from buildctl.inputs.trees import Tree
 from buildctl.recipe import roles
 from buildctl.recipe.step import Step
-from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
 
@@ -38,10 +36,6 @@ class SourceCopy:
 
     folder: Path
     record: Path
-    downloads: Path
-    """What the source's `prefetch` files name is put here."""
-    seen_downloads: Path
-    """The build sees the downloads under this path."""
 
     def restore(self, context: Context, step: Step, name: str, supplies: Supplies) -> None:
         """Make the folder hold exactly the source with its patches."""
@@ -51,7 +45,7 @@ class SourceCopy:
         origin = digests.of_data([source, step.local_source(name), [p.digest for p in patch_trees]])
         before = self._read_record()
         stamps = files.stamps(self.folder)
-        if (before.origin, before.stamps) == (origin, stamps) and not source.prefetch:
+        if (before.origin, before.stamps) == (origin, stamps):
             return
 
         files.remove(self.record)
@@ -64,7 +58,6 @@ class SourceCopy:
             files.remove(self.folder)
             sources.unpack(context, content, self.folder)
         self._apply_patches(context, patch_trees, source.patches)
-        self._serve_downloads(context, step, name)
         stamps = files.stamps(self.folder)
         contents = {path: contents[path] for path in contents if _is_as_copied(stamps.get(path))}
         files.write(self.record, marshal.dumps((origin, stamps, contents)))
@@ -88,29 +81,6 @@ class SourceCopy:
             with context.store.scratch() as scratch:
                 trees.copy(context, tree, scratch / "patch")
                 patches.apply((scratch / "patch").read_bytes(), name, self.folder)
-
-    def _serve_downloads(self, context: Context, step: Step, name: str) -> None:
-        for file in step.recipe.sources[name].prefetch:
-            path = self.folder / file
-            if path.is_file() and path.resolve().is_relative_to(self.folder.resolve()):
-                prefetch.serve(context, path, file, self.downloads, self.seen_downloads)
-            elif not step.local_source(name):
-                raise UsageError(
-                    f"source `{name}` has no file {file}",
-                    place=place_of(file),
-                    remedy="check `prefetch`",
-                )
-
-
-def fetch(context: Context, step: Step, name: str, supplies: Supplies) -> None:
-    """Put a source into the store, with the downloads that its `prefetch` files name."""
-    if not step.recipe.sources[name].prefetch:
-        sources.obtain(context, step, name, supplies)
-        return
-    with context.store.scratch() as scratch:
-        downloads = scratch / "downloads"
-        copy = SourceCopy(scratch / "src" / name, scratch / "record", downloads, downloads)
-        copy.restore(context, step, name, supplies)
 
 
 def _is_as_copied(stamp: Stamp | None) -> bool:

@@ -23,7 +23,7 @@ from buildctl.recipe.model import Recipe, Source
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.resolving import ResolvedRecipe
 from buildctl.recipe.roles import CondaRole
-from buildctl.recipe.step import CondaPackage, PypiFile, SdkPin, Step
+from buildctl.recipe.step import CondaPackage, Download, PypiFile, SdkPin, Step
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
@@ -68,7 +68,7 @@ class StepMaker:
         recipe = replace(inputs.recipe, sources=sources, needs=[], tools={})
         recipe, conan_lock = self._pin_conan(pins, recipe, inputs)
         packages = self._pin_conda(pins, recipe, platform)
-        return Step(
+        step = Step(
             recipe=recipe,
             platform=platform,
             options=resolved.options,
@@ -85,6 +85,9 @@ class StepMaker:
             tools=tools,
             versions=_tool_versions(recipe),
         )
+        if recipe.may_download:
+            return replace(step, downloads=self._known_downloads(pins, step))
+        return step
 
     def save(self) -> None:
         """Write the new pins to their lock files."""
@@ -117,6 +120,19 @@ class StepMaker:
         from buildctl.inputs import sources
 
         return sources.pin(pins, source, folder, self.supplies)
+
+    def _known_downloads(self, pins: Lock, step: Step) -> list[Download]:
+        """Return the pins that earlier builds have learnt, and that the recipe still allows."""
+        from buildctl.inputs.project_downloads import addresses
+
+        recipe = step.recipe
+        addresses.check_patterns(recipe.downloads)
+        if self._update_lock:
+            pins.set_downloads(recipe.name, {})
+        known = pins.downloads(recipe.name).get(step.configuration, [])
+        if recipe.has_prefetch:
+            return [each for each in known if addresses.is_remote(each.url)]
+        return [each for each in known if addresses.matches(each.url, recipe.downloads)]
 
     def _pin_conan(
         self, pins: Lock, recipe: Recipe, inputs: LocalInputs

@@ -37,7 +37,10 @@ class Source(Record, frozen=True):
         Name, doc("The name that the source's folder must have. Default: the source's name.")
     ] = ""
     prefetch: Annotated[
-        list[str], doc("CMake files in it whose hash-pinned downloads are fetched ahead.")
+        list[str], doc("CMake files in it whose addresses count as listed under `downloads`.")
+    ] = []
+    replaces: Annotated[
+        list[str], doc("Addresses of the project's own downloads that it stands in for.")
     ] = []
     only: Annotated[list[str], doc("Globs of the files to unpack from an archive.")] = []
     include: Annotated[
@@ -167,6 +170,9 @@ class Body(Record, frozen=True, kw_only=True):
     """These are the keys of a recipe that a `when` block may have too."""
 
     sources: Annotated[dict[Name, Source], doc("What is built, by name.")] = {}
+    downloads: Annotated[
+        list[str], doc("Addresses that the project's own build files may fetch; `*` is any text.")
+    ] = []
     needs: Annotated[
         list[str], doc("Recipes built for the platform, which `find_package` then finds.")
     ] = []
@@ -220,3 +226,13 @@ class Recipe(Body, frozen=True, kw_only=True):
     platforms: Annotated[list[Name], doc("The platforms that it builds for. Default: any.")] = []
     options: Annotated[dict[Name, Option], doc("What `-o NAME=VALUE` may set.")] = {}
     when: Annotated[list[When], doc("Additions that apply where `match` holds.")] = []
+
+    @property
+    def has_prefetch(self) -> bool:
+        """Tell whether any source names CMake files whose addresses may be fetched."""
+        return any(source.prefetch for source in self.sources.values())
+
+    @property
+    def may_download(self) -> bool:
+        """Tell whether the project's own build files may fetch anything."""
+        return bool(self.downloads) or self.has_prefetch

@@ -45,6 +45,22 @@ class PypiFile(Record, frozen=True):
     sha256: str
 
 
+class Download(Record, frozen=True):
+    """This is a file or a git commit that a project's own build files fetch."""
+
+    url: str
+    revision: str = ""
+    """For a repository, this is the tag, branch or commit that the project names."""
+    sha256: str = ""
+    commit: str = ""
+    is_tag: bool = False
+
+    @property
+    def title(self) -> str:
+        """Return what the project asks for, which is the same before and after it is pinned."""
+        return f"{self.url} at {self.revision}" if self.revision else self.url
+
+
 class SdkPin(Record, frozen=True):
     """This is a vendor's SDK, known by the digest of its files."""
 
@@ -73,6 +89,7 @@ class Step(Record, frozen=True, kw_only=True):
     """Each variable of a private recipe's `environment` stands here with its value's digest."""
     conda: dict[CondaRole, list[CondaPackage]] = {}
     pypi: list[PypiFile] = []
+    downloads: list[Download] = []
     sdks: dict[str, SdkPin] = {}
     conan_lock: dict[str, Any] = {}
     needs: list[str] = []
@@ -100,6 +117,11 @@ class Step(Record, frozen=True, kw_only=True):
         if self.variant:
             parts.append(self.variant)
         return "-".join(parts)
+
+    @property
+    def configuration(self) -> str:
+        """Return the platform and the options, which decide what a project downloads."""
+        return f"{self.platform.name} {self.variant}".strip()
 
     @property
     def dependencies(self) -> list[str]:

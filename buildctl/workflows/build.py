@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.files import expand_home
-from buildctl.engine import delivery, execution
+from buildctl.engine import delivery, execution, learning
 from buildctl.engine.delivery import Delivered
 from buildctl.engine.results import Result
 from buildctl.planning.plan import Plan, plan
@@ -43,7 +43,8 @@ def build(
     """
     request = Request.of(recipes, selection)
     _check_executor_choice(docker, cluster)
-    with opened(context) as context, ExitStack() as stack:
+
+    def attempt(context: Context, stack: ExitStack) -> list[Delivered]:
         folder = _output_folder(context, out)
         building = context
         if no_cache:
@@ -73,13 +74,19 @@ def build(
             )
         if executor:
             stack.callback(executor.close)
-            request = replace(request, locate_sdks=executor.locate_sdks)
 
-        planned = plan(context, request)
-        results = execution.execute(building, planned, jobs=jobs, shared=shared, executor=executor)
+        locate_sdks = executor.locate_sdks if executor else request.locate_sdks
+        planned = plan(context, replace(request, locate_sdks=locate_sdks))
+        with learning.pinning(context, planned):
+            results = execution.execute(
+                building, planned, jobs=jobs, shared=shared, executor=executor
+            )
         return [
             _deliver(context, request, planned, results, each, folder) for each in planned.wanted
         ]
+
+    with opened(context) as context:
+        return learning.until_pinned(context, attempt)
 
 
 def _check_executor_choice(docker: bool, cluster: str | None) -> None:

@@ -48,7 +48,8 @@ def test_a_flag_that_the_compiler_lacks_is_named_before_compiling(cli, project):
 def test_an_old_nested_host_project_builds_a_generator_whatever_cc_is_exported(cli, project):
     cmake = """
         include(ExternalProject)
-        ExternalProject_Add(host SOURCE_DIR ${CMAKE_SOURCE_DIR}/host BINARY_DIR host INSTALL_COMMAND ""
+        ExternalProject_Add(host SOURCE_DIR ${CMAKE_SOURCE_DIR}/host BINARY_DIR host
+          INSTALL_COMMAND ""
           BUILD_BYPRODUCTS host/generate)
         add_custom_command(OUTPUT n.c COMMAND host/generate > n.c DEPENDS host)
         add_executable(app n.c)
@@ -57,7 +58,11 @@ def test_an_old_nested_host_project_builds_a_generator_whatever_cc_is_exported(c
     host = (
         "cmake_minimum_required(VERSION 3.0)\nproject(host CXX)\nadd_executable(generate g.cpp)\n"
     )
-    code = '#include <filesystem>\n#include <iostream>\nint main() { std::cout << "int main(){return " << 8 + std::filesystem::exists("/") << ";}"; }'
+    code = (
+        "#include <filesystem>\n#include <iostream>\n"
+        'int main() { std::cout << "int main(){return "'
+        ' << 8 + std::filesystem::exists("/") << ";}"; }'
+    )
     lay_out(project, cmake, host__CMakeLists_txt=host, host__g_cpp=code)
     cross = str(support.toolchain() / "bin/aarch64-conda-linux-gnu-g++")
     assert status_of(cli, env={"CC": cross, "CXX": cross, "CMAKE_TOOLCHAIN_FILE": "/none"}) == 9
@@ -74,13 +79,15 @@ def test_a_project_may_run_what_it_has_built_for_the_target(cli, project):
     lay_out(
         project,
         cmake,
-        generate_c='#include <stdio.h>\nint main(int c, char **v) { printf("int main(){return %s;}", v[1]); }',
+        generate_c="#include <stdio.h>\n"
+        'int main(int c, char **v) { printf("int main(){return %s;}", v[1]); }',
     )
     assert status_of(cli) == 8
 
 
 def test_builds_that_write_into_their_source_each_have_a_copy(cli, project):
-    cmake = 'file(APPEND ${CMAKE_SOURCE_DIR}/mark "${CMAKE_SYSTEM_PROCESSOR}")\ninstall(FILES mark DESTINATION share)'
+    cmake = 'file(APPEND ${CMAKE_SOURCE_DIR}/mark "${CMAKE_SYSTEM_PROCESSOR}")\n'
+    cmake += "install(FILES mark DESTINATION share)"
     lay_out(project, cmake, mark="")
     (project / "src/mark").chmod(0o444)
     for built in cli.json(
@@ -174,7 +181,8 @@ def test_a_step_that_succeeds_and_makes_nothing_is_not_cached(cli, project, body
 
 
 def test_an_edit_during_the_build_does_not_reach_the_bundle(cli, project):
-    cmake = f'execute_process(COMMAND sh -c "touch waiting; until test -e go; do sleep 0.05; done")\n{PROGRAM}'
+    wait = "touch waiting; until test -e go; do sleep 0.05; done"
+    cmake = f'execute_process(COMMAND sh -c "{wait}")\n{PROGRAM}'
     lay_out(project, cmake, main_c="int main(void) { return 1; }\n")
     with subprocess.Popen(cli.command(*BUILD), cwd=project, env=cli.environment) as building:
         while not (waiting := list(cli.store.glob("work/*/root/waiting"))):
@@ -243,9 +251,10 @@ def test_a_download_while_configuring_fails_and_says_why(cli, project, tmp_path,
     with support.serving(write(tmp_path / "served", {"a.tgz": ""})) as address:
         lay_out(
             project,
-            f"include(FetchContent)\nFetchContent_Declare(a URL {address}/a.tgz)\nFetchContent_MakeAvailable(a)",
+            f"include(FetchContent)\nFetchContent_Declare(a URL {address}/a.tgz)\n"
+            "FetchContent_MakeAvailable(a)",
         )
-        assert "a build has no network" in cli(*BUILD, status=1).stderr
+        assert f"downloads: ['{address}/a.tgz']" in cli(*BUILD, status=1).stderr
 
 
 def test_a_file_in_the_users_home_is_hidden_and_the_error_says_so(
@@ -268,7 +277,8 @@ def test_nothing_outside_the_build_can_be_written(cli, project, sandboxed):
     compiler = support.toolchain()
     lay_out(
         project,
-        f'execute_process(COMMAND touch "{project}/escaped" "{compiler}/escaped" "{cli.store}/escaped")\n{PROGRAM}',
+        f'execute_process(COMMAND touch "{project}/escaped" "{compiler}/escaped"'
+        f' "{cli.store}/escaped")\n{PROGRAM}',
     )
     bundle = cli.build(*BUILD[1:])["path"]
     assert not any((folder / "escaped").exists() for folder in (project, compiler, cli.store))
@@ -292,5 +302,6 @@ def test_a_compiler_killed_by_signal_9_is_explained_and_nothing_is_cached(cli, p
 
 
 def test_a_link_out_of_the_build_does_not_bring_this_machines_file_along(cli, project):
-    cmake = "file(CREATE_LINK /etc/passwd ${CMAKE_SOURCE_DIR}/out SYMBOLIC)\ninstall(FILES out TYPE DATA)"
+    cmake = "file(CREATE_LINK /etc/passwd ${CMAKE_SOURCE_DIR}/out SYMBOLIC)\n"
+    cmake += "install(FILES out TYPE DATA)"
     assert "not a file of the build" in cli(*BUILD, cwd=lay_out(project, cmake), status=1).stderr

@@ -25,6 +25,7 @@ REUSED = "buildctl: reused "
 
 # These differ from run to run, and no compiler reads them.
 _VOLATILE = frozenset((VARIABLE, "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "OLDPWD", "SHLVL", "_"))
+_VOLATILE |= {"http_proxy", "https_proxy", "ftp_proxy"}
 # Commands name these precompiled headers with -include. Others may be found without a trace.
 _NAMED_HEADERS = ("/.buildctl/", "/cmake_pch.")
 

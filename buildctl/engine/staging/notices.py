@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from buildctl.builders.conan.install import ConanPackages
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle.manifest import Component
 from buildctl.core import files
 from buildctl.core.errors import UsageError
+from buildctl.engine.work_folder import Compiled
+from buildctl.inputs import downloads
 from buildctl.recipe.layout import LICENSES
 from buildctl.recipe.model import Source
 from buildctl.recipe.roles import CondaRole
-from buildctl.recipe.step import Step
+from buildctl.recipe.step import Download, Step
 from buildctl.recipe.text import place_of
 
 # Only these names are taken unasked. A wider pattern would take license.key or licenses/keygen.c.
@@ -32,10 +33,11 @@ _IN_EVERY_PROGRAM = ("libgcc-devel", "libstdcxx-devel", "sysroot")
 
 
 def gather(
-    workspace: Workspace, conan: ConanPackages, from_runtime: list[str], tree: Path
+    workspace: Workspace, compiled: Compiled, from_runtime: list[str], tree: Path
 ) -> list[Component]:
     """Fill the bundle's licenses/ folder, and return the step's own components."""
     step = workspace.step
+    conan = compiled.conan
     folders = {
         "": workspace.needs / LICENSES,
         **{name: Path(path) for name, path in conan.licenses.items()},
@@ -57,6 +59,7 @@ def gather(
             shutil.copyfile(origin, tree / LICENSES / destination)
 
     components = [*_components(step, from_runtime), *conan.components]
+    components += map(_download_component, compiled.downloads)
     components.sort(key=lambda component: (component.origin, component.name))
     notice = f"{step.recipe.name} was built from:\n\n"
     for component in components:
@@ -88,6 +91,15 @@ def _components(step: Step, from_runtime: list[str]) -> Iterator[Component]:
         if name.startswith(_IN_EVERY_PROGRAM):
             url = f"pkg:conda/{name}@{version}"
             yield Component(name, "toolchain", version, package.license, package.sha256, url)
+
+
+def _download_component(download: Download) -> Component:
+    name = downloads.file_name(download.url).removesuffix(".git")
+    source = Source(url=download.url)
+    if download.commit:
+        source = Source(git=download.url, commit=download.commit)
+    url = _package_url(name, source)
+    return Component(name, "source", download.revision, sha256=download.sha256, purl=url)
 
 
 def _package_url(name: str, source: Source) -> str:

@@ -12,7 +12,15 @@ from buildctl.builders.records import Link, Records
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle.manifest import Component
 from buildctl.engine.job import Job
-from buildctl.engine.staging import cpu, gathering, linking, notices, restrictions, splitting
+from buildctl.engine.staging import (
+    cpu,
+    gathering,
+    linking,
+    notices,
+    pointers,
+    restrictions,
+    splitting,
+)
 from buildctl.engine.staging.gathering import Origin
 from buildctl.engine.work_folder import Compiled
 from buildctl.recipe.roles import CondaRole
@@ -43,6 +51,7 @@ def stage(
 ) -> Staged:
     """Fill a new folder. The work folder is only read, so it can be staged again."""
     origins = gathering.gather(workspace, compiled, bundled_files, tree)
+    pointers.refuse(tree)
     paths = {name: origin.path for name, origin in origins.items()}
     records = Records(workspace)
     finder = LibraryFinder(workspace, records, compiled.conan.libraries)
@@ -63,7 +72,7 @@ def stage(
 
     brought = libraries.brought
     from_runtime = [name for name in brought if finder.is_from_runtime(brought[name])]
-    components = notices.gather(workspace, compiled.conan, from_runtime, tree)
+    components = notices.gather(workspace, compiled, from_runtime, tree)
     restricted = restrictions.restricted_files(workspace, job, tree, origins, from_runtime)
     return Staged(tree, origins, components, restricted, debug, _compiler_warnings(workspace))
 

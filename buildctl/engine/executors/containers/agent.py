@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from buildctl.builders.downloads.pins import UnpinnedDownload
 from buildctl.builders.jobs import JobPool
 from buildctl.core import errors, files
 from buildctl.core.errors import BuildctlError, MissingError
@@ -38,9 +39,10 @@ def main() -> None:
             _send(_find_sdk(request))
     except (BuildctlError, OSError) as cause:
         error = errors.explained(cause)
+        download = error.download if isinstance(error, UnpinnedDownload) else None
         _send(
             protocol.RequestFailed(
-                error.status, error.brief, error.place, error.detail, error.remedy
+                error.status, error.brief, error.place, error.detail, error.remedy, download
             )
         )
 

@@ -16,7 +16,7 @@ from buildctl.engine.executors import export, foreign_sdks
 from buildctl.engine.executors.containers import client, protocol, volumes
 from buildctl.engine.job import Job
 from buildctl.engine.results import Result
-from buildctl.inputs import source_copies
+from buildctl.inputs import sources
 from buildctl.inputs.sdks import Sdk
 from buildctl.isolation import container, container_image, world
 from buildctl.isolation.container import Volume
@@ -82,8 +82,8 @@ class ContainerExecutor:
         step = plan.steps[step_id]
         found = fetching.downloads_of(self._building, step, plan.supplies)
         for name, source in step.recipe.sources.items():
-            if step.local_source(name) and (source.only or source.prefetch):
-                fetch = partial(source_copies.fetch, self._building, step, name, plan.supplies)
+            if step.local_source(name) and source.only:
+                fetch = partial(sources.obtain, self._building, step, name, plan.supplies)
                 found[f"{step_id} {name}"] = fetch
         return found
 

@@ -12,12 +12,14 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from buildctl.builders.downloads.pins import UnpinnedDownload
 from buildctl.core import documents
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.engine.job import Job
 from buildctl.engine.results import Outcome
 from buildctl.inputs.sdks import Sdk
 from buildctl.recipe.roles import CondaRole
+from buildctl.recipe.step import Download
 
 INSTALLED = b"\n"
 """The caller sends this once it has done what an `InstallWanted` asks."""
@@ -99,9 +101,13 @@ class RequestFailed(Struct, tag=True):
     place: str
     detail: str
     remedy: str
+    download: Download | None = None
+    """This is set if the build has ended at a download that its step does not pin."""
 
     def as_error(self) -> BuildctlError:
         """Return the error as it was raised in the container."""
+        if self.download:
+            return UnpinnedDownload.of(self.download)
         kind = _ERRORS.get(self.status, BuildctlError)
         return kind(self.brief, place=self.place, detail=self.detail, remedy=self.remedy)
 

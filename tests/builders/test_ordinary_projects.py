@@ -1,0 +1,171 @@
+"""Projects use git in many ways, and one that stops is told a remedy that works."""
+
+import tarfile
+
+import pytest
+
+from tests.builders.test_downloads import bundled
+from tests.support import cmake_lists, git, recipe, repository, write
+
+ARM = ("--arch", "aarch64")
+APP = "add_executable(app main.c)\ninstall(TARGETS app)\n"
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'ab' * 32}\nsize 52428800\n"
+GENERATED = "target_sources(app PRIVATE n.h)\ninclude_directories(${CMAKE_BINARY_DIR})\n"
+USES_N = '#include "n.h"\nint main(void) { return N; }'
+
+
+def lay_out(project, body, files, more="", source="{path: src}"):
+    write(project / "src", {"CMakeLists.txt": cmake_lists(APP + body)} | files)
+    write(project, {"recipe.yaml": recipe("app", more, source)})
+
+
+def installing(folder, tmp_path, files, body="", submodules=None):
+    """Return a repository whose project installs all its files."""
+    lists = cmake_lists(f"{body}\ninstall(DIRECTORY ./ DESTINATION share)", "NONE")
+    return repository(folder, {"CMakeLists.txt": f"{lists}\n# {tmp_path}"} | files, submodules)
+
+
+def test_git_describes_a_git_source_by_its_tag(cli, project, tmp_path):
+    body = """
+        function(ask name)
+          execute_process(COMMAND git ${ARGN} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+            OUTPUT_FILE ${CMAKE_BINARY_DIR}/${name})
+          install(FILES ${CMAKE_BINARY_DIR}/${name} DESTINATION answers)
+        endfunction()
+        ask(tag describe --dirty)
+        ask(commit log -1 --format=%H)
+        ask(inner -C inner describe --tags --always)
+    """
+    inner = repository(tmp_path / "inner", {"a": "a"})
+    upstream = installing(tmp_path / "upstream", tmp_path, {}, body, {"inner": inner})
+    git(upstream, "tag", "v2.5.0")
+    for tag in ("v1", "v2.5.0"):
+        write(project, {"recipe.yaml": recipe("app", "", f"{{git: {upstream}, tag: {tag}}}")})
+        bundle = cli.build(".")
+        assert bundled(bundle, "answers/tag") == f"{tag}\n"
+    assert bundled(bundle, "answers/commit").strip() == git(upstream, "rev-parse", "HEAD")
+    assert bundled(bundle, "answers/inner") == ""
+
+
+def test_the_users_filters_change_no_checkout(cli, project, tmp_path):
+    files = {".gitattributes": "note filter=shout", "note": "quiet"}
+    inner = repository(tmp_path / "inner", files)
+    upstream = installing(tmp_path / "upstream", tmp_path, files, submodules={"inner": inner})
+    write(tmp_path, {"gitconfig": '[filter "shout"]\nsmudge = tr a-z A-Z\nrequired = true'})
+    write(project, {"recipe.yaml": recipe("app", "", f"{{git: {upstream}, tag: v1}}")})
+    bundle = cli.build(".", env={"GIT_CONFIG_GLOBAL": str(tmp_path / "gitconfig")})
+    assert bundled(bundle, "share/note") == bundled(bundle, "share/inner/note") == "quiet"
+
+
+@pytest.mark.parametrize("kind", ["path", "git"])
+def test_an_lfs_pointer_is_never_bundled(cli, project, tmp_path, kind):
+    upstream = installing(tmp_path / "upstream", tmp_path, {"model.onnx": POINTER})
+    source = f"{{git: {upstream}, tag: v1}}" if kind == "git" else f"{{path: {upstream}}}"
+    write(project, {"recipe.yaml": recipe("app", "", source)})
+    assert "LFS pointer in place of share/model.onnx" in cli("build", ".", status=1).stderr
+    write(upstream, {"model.onnx": "weights"})
+    assert bundled(cli.build(".", "--source", f"app={upstream}"), "share/model.onnx") == "weights"
+
+
+def test_a_patch_applies_beside_a_stray_git_file(cli, project, tmp_path):
+    files = {
+        ".git": "gitdir: ../../.git/modules/top\n",
+        "note": "old\n",
+        "CMakeLists.txt": cmake_lists("install(FILES note DESTINATION share)", "NONE"),
+    }
+    with tarfile.open(project / "top.tar.gz", "w:gz") as made:
+        made.add(write(tmp_path / "top", files), "top")
+    patch = "--- a/note\n+++ b/note\n@@ -1 +1 @@\n-old\n+new\n"
+    source = "{path: top.tar.gz, patches: [fix.patch]}"
+    write(project, {"fix.patch": patch, "recipe.yaml": recipe("app", "", source)})
+    assert bundled(cli.build("."), "share/note") == "new\n"
+
+
+def test_a_question_that_ssh_cannot_ask_is_named_as_the_cause(cli, project):
+    # This stand-in connects to nothing.
+    ssh = "#!/bin/sh\necho 'Host key verification failed.' >&2; exit 255\n"
+    source = "{git: 'git@host.invalid:team/x.git', tag: v1}"
+    write(project, {"ssh": ssh, "recipe.yaml": recipe("app", "", source)})
+    said = cli("build", ".", status=3, env={"GIT_SSH_COMMAND": str(project / "ssh")}).stderr
+    assert "no terminal" in said and "git ls-remote git@host.invalid:team/x.git" in said
+
+
+def test_a_nested_submodule_that_is_not_checked_out_is_named(cli, project, tmp_path):
+    inner = repository(tmp_path / "inner", {"note": "here"})
+    middle = repository(tmp_path / "middle", {"README": ""}, {"inner": inner})
+    body = "file(READ middle/inner/note text)"
+    top = installing(tmp_path / "top", tmp_path, {}, body, {"middle": middle})
+    write(project, {"recipe.yaml": recipe("app", "", f"{{path: {top}}}")})
+    remedy = "middle/inner: run `git submodule update --init --recursive`"
+    assert remedy in cli("build", ".", status=1).stderr
+    git(top, "submodule", "update", "--init", "--recursive")
+    cli.build(".")
+
+
+def test_a_missing_header_gets_the_advice_that_fits_where_it_is(cli, project):
+    def advice(header):
+        files = {"main.c": f"#include <{header}>\nint main(void) {{}}", "x.h": "", "a/y.h": ""}
+        lay_out(project, "include_directories(..)", files)
+        return cli("build", ".", status=1).stderr
+
+    assert "`needs` or `conan`" in advice("absent/z.h")
+    assert "has a/y.h, but" in advice("y.h")
+    assert "`folder: proj`" in advice("proj/x.h")
+    lay_out(project, "include_directories(..)", {}, source="{path: src, folder: proj}")
+    cli.build(".")
+
+
+def test_a_missing_python_module_is_added_under_packages(cli, project):
+    body = GENERATED + "add_custom_command(OUTPUT n.h COMMAND python3 ${CMAKE_SOURCE_DIR}/gen.py)"
+    # The tests take any traceback for one of buildctl's.
+    script = "import sys\nsys.tracebacklimit = 0\nimport six\nopen('n.h', 'w').write('#define N 5')"
+    files = {"main.c": USES_N, "gen.py": script}
+    lay_out(project, body, files)
+    assert "packages: {pypi: [...]}" in cli("build", ".", status=1).stderr
+    lay_out(project, body, files, "packages: {pypi: [six==1.16.0]}")
+    cli.build(".")
+
+
+def test_a_generator_that_was_built_for_the_platform_becomes_a_tool(cli, project):
+    files = {
+        "main.c": USES_N,
+        "g/gen.c": '#include <stdio.h>\nint main(void) { puts("#define N 5"); }',
+        "g/CMakeLists.txt": cmake_lists("add_executable(gen gen.c)\ninstall(TARGETS gen)"),
+    }
+    command = "add_custom_command(OUTPUT n.h COMMAND {} > n.h {})"
+    lay_out(
+        project, GENERATED + "add_subdirectory(g)\n" + command.format("g/gen", "DEPENDS gen"), files
+    )
+    assert "under `tools`" in cli("build", ".", *ARM, status=1).stderr
+    write(project, {"recipes/gen/recipe.yaml": recipe("gen", "", "{path: ../../src/g}")})
+    lay_out(project, GENERATED + command.format("gen", ""), files, "tools: {gen: gen}")
+    cli.build(".", *ARM)
+
+
+def test_a_nested_project_that_built_for_this_machine_is_handed_the_toolchain(cli, project):
+    files = {
+        "main.c": "int tiny(void);\nint main(void) { return tiny(); }",
+        "t/t.c": "int tiny(void) { return 7; }",
+        "t/CMakeLists.txt": cmake_lists("add_library(t t.c)"),
+    }
+    body = """
+        include(ExternalProject)
+        ExternalProject_Add(t SOURCE_DIR ${CMAKE_SOURCE_DIR}/t BINARY_DIR t
+          INSTALL_COMMAND "" BUILD_BYPRODUCTS t/libt.a CMAKE_ARGS ARGUMENT)
+        add_dependencies(app t)
+        target_link_libraries(app ${CMAKE_BINARY_DIR}/t/libt.a)
+    """
+    remedy = "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
+    lay_out(project, body.replace("ARGUMENT", "-DA=1"), files)
+    assert remedy in cli("build", ".", *ARM, status=1).stderr
+    lay_out(project, body.replace("ARGUMENT", remedy), files)
+    cli("run", cli.build(".", *ARM)["path"], "--", "app", status=7)
+
+
+def test_an_sdk_whose_path_has_a_space_can_stand_in_flags(cli, project):
+    description = "schema: 1\ntitle: Acme\nfiles: [include/n.h]"
+    write(project, {"toolchains/sdks/acme.yaml": description, "my sdk/include/n.h": "#define N 5"})
+    body = 'set(CMAKE_C_FLAGS "${CMAKE_C_FLAGS} -I${ROOT}/include")'
+    more = "sdks: {acme: '*'}\ncmake: {defines: {ROOT: $(sdks.acme)}}"
+    lay_out(project, body, {"main.c": USES_N}, more)
+    cli("run", cli.build(".", "--sdk", "acme=my sdk")["path"], "--", "app", status=5)
