@@ -1,4 +1,8 @@
 # These are thirty CMake projects from Debian 12's sources, each with the `cmake` of its recipe.
+brotli:
+  url: mirror://debian/pool/main/b/brotli/brotli_1.0.9.orig.tar.gz
+  sha256: f9e8d81d0405ba66d181529af42a3354f838c939095ff99930da6aa9cdf6fe46
+  cmake: {build-type: Debug, defines: {BROTLI_DISABLE_TESTS: ON}}
 cjson:
   url: mirror://debian/pool/main/c/cjson/cjson_1.7.15.orig.tar.gz
   sha256: 5308fd4bd90cef7aa060558514de6a1a4a0819974a26e6ed13973c5f624c24b2
@@ -43,6 +47,10 @@ kissfft:
   url: mirror://debian/pool/main/k/kissfft/kissfft_131.1.0.orig.tar.gz
   sha256: 76c1aac87ddb7258f34b08a13f0eebf9e53afa299857568346aa5c82bcafaf1a
   cmake: {defines: {KISSFFT_TEST: OFF, KISSFFT_TOOLS: OFF}}
+leveldb:
+  url: mirror://debian/pool/main/l/leveldb/leveldb_1.23.orig.tar.gz
+  sha256: 9a37f8a6174f09bd622bc723b55881dc541cd50747cbd08831c2a82d620f6d76
+  cmake: {defines: {LEVELDB_BUILD_TESTS: OFF, LEVELDB_BUILD_BENCHMARKS: OFF, BUILD_SHARED_LIBS: ON}}
 libcbor:
   url: mirror://debian/pool/main/libc/libcbor/libcbor_0.8.0.orig.tar.gz
   sha256: 618097166ea4a54499646998ccaa949a5816e6a665cf1d6df383690895217c8b
@@ -79,6 +87,10 @@ mimalloc:
   url: mirror://debian/pool/main/m/mimalloc/mimalloc_2.0.9+ds.orig.tar.xz
   sha256: cbc9d207ff105ad1f0cb739c378076143a6452b8d0624309cea0abfb040e972b
   cmake: {defines: {MI_BUILD_TESTS: OFF, MI_BUILD_STATIC: OFF, MI_BUILD_OBJECT: OFF}}
+msgpack-c:
+  url: mirror://debian/pool/main/m/msgpack-c/msgpack-c_4.0.0.orig.tar.gz
+  sha256: 420fe35e7572f2a168d17e660ef981a589c9cbe77faa25eb34a520e1fcc032c8
+  cmake: {build-type: RelWithDebInfo, defines: {MSGPACK_BUILD_TESTS: OFF, MSGPACK_BUILD_EXAMPLES: OFF}}
 pugixml:
   url: mirror://debian/pool/main/p/pugixml/pugixml_1.13.orig.tar.gz
   sha256: 5c5ad5d7caeb791420408042a7d88c2c6180781bf218feca259fd9d840a888e1
@@ -90,7 +102,7 @@ qrencode:
 snappy:
   url: mirror://debian/pool/main/s/snappy/snappy_1.1.9.orig.tar.gz
   sha256: 75c1fbb3d618dd3a0483bff0e26d0a92b495bbe5059c8b4f1c962b478b6e06e7
-  cmake: {defines: {SNAPPY_BUILD_TESTS: OFF, SNAPPY_BUILD_BENCHMARKS: OFF, BUILD_SHARED_LIBS: ON}}
+  cmake: {defines: {SNAPPY_BUILD_TESTS: OFF, SNAPPY_BUILD_BENCHMARKS: OFF}}
 tinyxml2:
   url: mirror://debian/pool/main/t/tinyxml2/tinyxml2_9.0.0+dfsg.orig.tar.xz
   sha256: 96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b
@@ -103,18 +115,6 @@ utf8proc:
   url: mirror://debian/pool/main/u/utf8proc/utf8proc_2.8.0.orig.tar.gz
   sha256: a0a60a79fe6f6d54e7d411facbfcc867a6e198608f2cd992490e46f04b1bcecc
   cmake: {generator: make, defines: {BUILD_SHARED_LIBS: ON}}
-xxhash:
-  url: mirror://debian/pool/main/x/xxhash/xxhash_0.8.1.orig.tar.gz
-  sha256: 3bb6b7d6f30c591dd65aaaff1c8b7a5b94d81687998ca9400082c739a690436c
-  cmake: {source: cmake_unofficial}
-yajl:
-  url: mirror://debian/pool/main/y/yajl/yajl_2.1.0.orig.tar.gz
-  sha256: 3fb73364a5a30efe615046d07e6db9d09fd2b41c763c5f7d3bfb121cd5c5ac5a
-  cmake: {}
-zlib:
-  url: mirror://debian/pool/main/z/zlib/zlib_1.2.13.dfsg.orig.tar.bz2
-  sha256: 71feb7947e3c00ef125f83b79a4e529bde31171e5babe48b391f06758d1ab0a1
-  cmake: {build-type: RelWithDebInfo}
 zopfli:
   url: mirror://debian/pool/main/z/zopfli/zopfli_1.0.3.orig.tar.gz
   sha256: e955a7739f71af37ef3349c4fa141c648e8775bceb2195be07e86f8e638814bd
