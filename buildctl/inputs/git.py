@@ -73,7 +73,7 @@ def pin(lock: Lock, url: str, source: Source) -> str:
         with lock.context.store.scratch() as folder:
             if source.commit:
                 return _complete_commit(url, folder, source.commit)
-            return _look_up(url, folder, source.tag)[0]
+            return look_up(url, folder, source.tag)[0]
 
     return lock.pin("git", f"{redact(source.git)} {source.commit or source.tag}", resolve)
 
@@ -116,7 +116,7 @@ def resolve(url: str, folder: Path, revision: str) -> tuple[str, bool]:
     if is_hexadecimal and len(revision) in _FULL_LENGTHS:
         return revision.lower(), False
     try:
-        return _look_up(url, folder, revision, _without_redirects(url))
+        return look_up(url, folder, revision, _without_redirects(url))
     except UsageError:
         if not is_hexadecimal:
             raise
@@ -213,7 +213,7 @@ def _complete_commit(url: str, folder: Path, start: str, settings: Sequence[str]
     return _git(url, folder, "rev-parse", "--verify", f"{start}^{{commit}}").strip()
 
 
-def _look_up(url: str, folder: Path, name: str, settings: Sequence[str] = ()) -> tuple[str, bool]:
+def look_up(url: str, folder: Path, name: str, settings: Sequence[str] = ()) -> tuple[str, bool]:
     """Return the commit of a tag, a branch or another reference, and whether it is a tag."""
     references = []
     for reference in (f"refs/tags/{name}", f"refs/heads/{name}", name):

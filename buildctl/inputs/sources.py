@@ -17,7 +17,7 @@ from buildctl.recipe.step import PypiFile, Step
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
-_ARCHIVES = (
+ARCHIVES = (
     *(".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2", ".tar.zst"),
     *(".zip", ".whl", ".aar"),
 )
@@ -105,7 +105,7 @@ def _is_archive(path: Path, name: str) -> bool:
     with path.open("rb") as content:
         # Code hosts serve tarballs at addresses that end in a tag's name.
         is_nameless_tarball = content.read(2) == _GZIP and not name.endswith(".gz")
-    return is_nameless_tarball or name.lower().endswith(_ARCHIVES)
+    return is_nameless_tarball or name.lower().endswith(ARCHIVES)
 
 
 def _pin_git(lock: Lock, source: Source, beside: Path, supplies: Supplies) -> Source:

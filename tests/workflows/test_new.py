@@ -1,5 +1,8 @@
 """These tests write recipes for existing CMake projects."""
 
+import json
+import shutil
+
 import pytest
 import yaml
 from hypothesis import given
@@ -12,7 +15,8 @@ from tests import support
 
 
 def recipe_for(folder, files):
-    return yaml.load(new(support.write(folder, files)).path.read_text(), yaml.BaseLoader)
+    written = new(support.write(folder, files), configure=False)
+    return yaml.load(written.path.read_text(), yaml.BaseLoader)
 
 
 def test_the_recipe_builds_as_written_and_once_only(cli, project):
@@ -157,3 +161,74 @@ def test_any_text_can_be_read(tmp_path_factory, words):
         tmp_path_factory.mktemp("text"), {"CMakeLists.txt": " ".join(words).encode()}
     )
     assert not cmake_project.read(folder).installs
+
+
+def test_configuring_shows_the_version_the_extras_and_the_downloads(cli, project, tmp_path):
+    served = support.write(tmp_path / "served", {"labels": "cat"})
+    with support.serving(served) as address:
+        lists = f"""
+            cmake_minimum_required(VERSION 3.20)
+            file(STRINGS VERSION number)
+            project(late VERSION ${{number}} LANGUAGES NONE)
+            if(PROJECT_IS_TOP_LEVEL)
+              option(LATE_TESTS "" ON)
+            endif()
+            if(LATE_TESTS)
+              file(DOWNLOAD {address}/test-data test-data)
+            endif()
+            include(FetchContent)
+            FetchContent_Declare(labels URL {address}/labels DOWNLOAD_NO_EXTRACT ON)
+            FetchContent_MakeAvailable(labels)
+            install(FILES ${{labels_SOURCE_DIR}}/labels DESTINATION share)
+        """
+        support.write(project, {"CMakeLists.txt": lists, "VERSION": "3.1.4"})
+        written = cli.json("new")
+        assert written["version"] == "3.1.4" and len(written["notes"]) == 1
+        recipe = yaml.safe_load((project / "recipe.yaml").read_text())
+        assert recipe["downloads"] == [f"{address}/labels"]
+        assert not (project / "buildctl.lock").exists()
+        cli.build(".", "--arch", "aarch64")
+
+
+def test_a_package_that_the_project_requires_is_named(cli, project):
+    body = "find_package(Optional QUIET)\nfind_package(Acme REQUIRED)\ninstall(FILES a TYPE DOC)"
+    support.write(
+        project, {"CMakeLists.txt": support.cmake_lists(body, "VERSION 1 LANGUAGES NONE")}
+    )
+    (note,) = cli.json("new")["notes"]
+    assert "requires the package Acme" in note
+
+
+def test_a_preset_gives_its_variables_but_not_its_compiler(cli, project):
+    base = {"CMAKE_BUILD_TYPE": "Debug", "CMAKE_C_COMPILER": "icc", "UNUSED": "$(a)"}
+    presets = [
+        {"name": "base", "hidden": True, "cacheVariables": base},
+        {"name": "mine", "inherits": "base", "cacheVariables": {"NOTE": "${sourceDir}/note"}},
+    ]
+    files = {
+        "CMakePresets.json": json.dumps({"version": 3, "configurePresets": presets}),
+        "CMakeLists.txt": support.cmake_lists("install(FILES ${NOTE} TYPE DATA)", "NONE"),
+        "note": "",
+    }
+    support.write(project, files)
+    assert '"mine"' in cli("new", "--preset", "other", status=2).stderr
+    assert "CMAKE_C_COMPILER" in cli("new", "--preset", "mine", "--no-configure").stdout
+    text = (project / "recipe.yaml").read_text()
+    assert "build-type: Debug" in text and "icc" not in text and str(project) not in text
+    cli.build(".")
+
+
+@pytest.mark.parametrize("kind", ["repository", "archive", "address"])
+def test_a_recipe_is_written_for_a_project_from_elsewhere(cli, project, tmp_path, kind):
+    lists = support.cmake_lists("install(FILES CMakeLists.txt TYPE DATA)", "NONE")
+    upstream = support.repository(tmp_path / "lib", {"cmake/CMakeLists.txt": lists, "README": ""})
+    support.git(upstream, "tag", "v2.5")
+    shutil.make_archive(tmp_path / "served/lib-2.5", "gztar", tmp_path, "lib")
+    with support.serving(tmp_path / "served") as address:
+        origin = {
+            "repository": ("../lib", "--tag", "v2.5"),
+            "archive": ("../served/lib-2.5.tar.gz",),
+            "address": (f"{address}/lib-2.5.tar.gz",),
+        }
+        cli("new", "recipes/sample", "--no-configure", "--from", *origin[kind])
+    assert cli.build("sample", "--offline")["version"] == "2.5"

@@ -18,12 +18,13 @@ from buildctl.isolation.world import World
 class DownloadServer:
     """This answers the downloads of one build's commands."""
 
-    def __init__(self, pins: PinnedDownloads, world: World) -> None:
+    def __init__(self, pins: PinnedDownloads, world: World, *, ends_command: bool = True) -> None:
         self.pins = pins
         self._password = os.urandom(16).hex()
         self._world = world
+        self._ends_command = ends_command
         self._trust_file = world.root / "proxy-certificates.pem"
-        self._failures: list[BaseException] = []
+        self.failures: list[BaseException] = []
 
     @property
     def environment(self) -> dict[str, str]:
@@ -57,8 +58,8 @@ class DownloadServer:
 
     def check(self) -> None:
         """Raise the reason why a download of the build was not answered, if there is one."""
-        if self._failures:
-            raise self._failures[0]
+        if self.failures:
+            raise self.failures[0]
 
     def _accept(self, command: Process, channel: socket.socket, trust_file: int) -> None:
         _, descriptors, _, _ = socket.recv_fds(channel, 1, 1, socket.MSG_CMSG_CLOEXEC)
@@ -85,6 +86,7 @@ class DownloadServer:
             try:
                 proxy.answer(self.pins, connection, self._password, trust_file)
             except Exception as failure:
-                self._failures.append(failure)
-                with suppress(ProcessLookupError):
-                    os.killpg(command.pid, signal.SIGTERM)
+                self.failures.append(failure)
+                if self._ends_command:
+                    with suppress(ProcessLookupError):
+                        os.killpg(command.pid, signal.SIGTERM)

@@ -5,20 +5,47 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from buildctl.cli import options, output
+from buildctl.core.files import expand_home
 
 
 def command(
     folder: Annotated[
         Path, typer.Argument(metavar="[FOLDER]", help="The folder of CMakeLists.txt.")
     ] = Path(),
+    origin: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="ORIGIN",
+            help="Take the project from an archive or a git repository. FOLDER gets the recipe.",
+        ),
+    ] = None,
+    tag: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The repository's tag or branch.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Start from one of the CMake presets.")
+    ] = None,
+    no_configure: Annotated[
+        bool, typer.Option("--no-configure", help="Only read the project's files; run no CMake.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Write a recipe for an existing CMake project."""
     from buildctl.workflows.new import new
 
-    written = new(folder)
+    written = new(
+        folder,
+        origin=origin,
+        tag=tag,
+        preset=preset,
+        configure=not no_configure,
+        context=output.context(),
+    )
+    written = replace(written, path=expand_home(folder) / written.path.name)
     if json:
         output.print_json(written)
         return

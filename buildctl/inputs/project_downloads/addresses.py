@@ -40,6 +40,11 @@ def matches(address: str, patterns: Iterable[str]) -> bool:
     return False
 
 
+def pattern_for(address: str) -> str:
+    """Return the pattern to suggest. A query often holds a signature, which changes each time."""
+    return re.sub(r"\?.*", "?*", address)
+
+
 def check_patterns(patterns: Iterable[str]) -> None:
     """Refuse a pattern that could match no address."""
     for pattern in patterns:

@@ -81,8 +81,7 @@ def refusal(recipe: Recipe, address: str, brief: str) -> BuildctlError:
             f"{brief}, which buildctl never fetches",
             remedy="it takes http, https, ssh and git addresses that have no `..` in them",
         )
-    # A query often holds a signature, which is another one each time.
-    pattern = re.sub(r"\?.*", "?*", address)
+    pattern = addresses.pattern_for(address)
     line = f"downloads: ['{pattern}']"
     remedy = f"if you trust it, add this line to the recipe: {line}"
     if recipe.downloads:
