@@ -38,7 +38,7 @@ def execute(
 
         with closing(executor or LocalExecutor(context, jobs)) as running:
             scheduler.run(running, plan, missing, done, on_result)
-    _warn_if_not_isolated(context, plan, done)
+    _warn_if_not_isolated(context, plan, done, is_local=executor is None)
     return done
 
 
@@ -83,13 +83,18 @@ def _find_in_store(context: Context, step_id: str, step: Step) -> Result | None:
     return result
 
 
-def _warn_if_not_isolated(context: Context, plan: Plan, done: dict[str, Result]) -> None:
+def _warn_if_not_isolated(
+    context: Context, plan: Plan, done: dict[str, Result], *, is_local: bool
+) -> None:
     exposed = [step_id for step_id in plan.wanted if not done[step_id].outcome.is_isolated]
     if not exposed:
         return
-    status = _sandbox_status(context, plan.steps[exposed[0]])
-    reason = status.reason or "a worker has none"
-    remedy = status.remedy or "run `buildctl doctor` on the workers"
+    reason = "a worker has none"
+    remedy = "run `buildctl doctor` on the workers"
+    if is_local:
+        status = _sandbox_status(context, plan.steps[exposed[0]])
+        reason = status.reason or reason
+        remedy = status.remedy or remedy
     context.reporter.warn(
         f"this was built with no sandbox, since {reason}\n"
         "  it may depend on files of this machine, so it stays out of shared caches\n"
