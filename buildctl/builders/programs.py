@@ -170,6 +170,7 @@ def _write_emulator(workspace: Workspace) -> None:
     known = ":".join(map(str, [*workspace.runtime_folders, workspace.needs / "lib"]))
     built = f"{workspace.root / 'build'} {workspace.destdir}"
     lines = [
+        # rules.cmake passes this argument, since only CMake knows a toolchain file's sysroot.
         "case $1 in --sysroot=*) sysroot=${1#*=}; shift ;; esac",
         f"libraries=$(find {built} -name '*.so*' -printf '%h:' 2>/dev/null){shlex.quote(known)}",
     ]
@@ -184,6 +185,8 @@ def _write_emulator(workspace: Workspace) -> None:
             f'{qemu} -L "$sysroot" -E "LD_LIBRARY_PATH=$libraries" "$@"',
         ]
     else:
+        # This machine's CPU may have instructions that the platform's lacks. A probe that uses
+        # one must fail as it would on the device.
         lines.append(f'{workspace.programs}/check-probe "$1" || exit {128 + signal.SIGILL}')
         lines.append('LD_LIBRARY_PATH=$libraries "$@"')
     # A crash must become an exit status. CMake takes a probe for passed if its emulator dies.

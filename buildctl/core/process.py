@@ -42,7 +42,6 @@ class TimedOut(BuildctlError):
     """A program did not end in the time that it was given."""
 
 
-
 @contextmanager
 def start(
     command: Command,

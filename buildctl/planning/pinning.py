@@ -139,7 +139,7 @@ class StepMaker:
     ) -> tuple[Recipe, dict[str, Any]]:
         if not recipe.conan:
             return recipe, {}
-        from buildctl.inputs.conan import fetching as conan
+        from buildctl.inputs.conan import pinning as conan
 
         index = inputs.path(roles.CONAN_INDEX)
         conanfile = inputs.path(roles.CONANFILE)

@@ -143,6 +143,9 @@ def _remedy_for_status(status: str) -> str:
 
 
 def _open(address: Address, policy: RetryPolicy, read_timeout: float) -> S3Store:
+    """Make a client. The read timeout is apart from the policy, since uploads need a longer one."""
+    # A transfer may take any time while it makes progress, but the library wants a limit.
+    no_limit = timedelta(days=1)
     _check_endpoint("AWS_ENDPOINT_URL")
     _check_endpoint("AWS_ENDPOINT_URL_S3")
     authorities = certificates.bundle(os.environ.get("AWS_CA_BUNDLE"))
@@ -151,7 +154,7 @@ def _open(address: Address, policy: RetryPolicy, read_timeout: float) -> S3Store
         "allow_http": True,
         "connect_timeout": timedelta(seconds=policy.connect_timeout),
         "read_timeout": timedelta(seconds=read_timeout),
-        "timeout": timedelta(days=1),
+        "timeout": no_limit,
         "root_certificate": Path(authorities).read_bytes(),
     }
     return S3Store(
@@ -161,7 +164,7 @@ def _open(address: Address, policy: RetryPolicy, read_timeout: float) -> S3Store
         retry_config={
             "max_retries": policy.attempts - 1,
             "backoff": {"init_backoff": timedelta(seconds=0.5)},
-            "retry_timeout": timedelta(days=1),
+            "retry_timeout": no_limit,
         },
         **_settings(address),
     )

@@ -176,7 +176,6 @@ def test_a_bundle_with_an_empty_conan_lock_reproduces(cli, project, context, mon
     """0.1.0 stored no lock for packages that all came from the index."""
     support.write(project, package("answer", 42) | program("answer", ANSWER))
     monkeypatch.setattr(pinning, "pin", lambda *request: {})
-    monkeypatch.setattr(fetching, "pin", pinning.pin, raising=False)
     (built,) = api.build(project / "app", arch="aarch64", out=project / "dist", context=context)
     assert archive.read_manifest(built.path).build.conan_lock == {}
 

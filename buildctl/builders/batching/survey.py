@@ -84,9 +84,12 @@ class Survey:
             with suppress(OSError):
                 files.write(self._kept_file, _checksum(content) + content)
 
-    def _extra_macros(self, names: frozenset[str], others: frozenset[str]) -> set[str]:
-        """Return the macros that some headers of the toolchain may define, and others do not."""
-        return self._system_macros(names) - self._system_macros(others)
+    def _extra_macros(self, headers: frozenset[str], other_headers: frozenset[str]) -> set[str]:
+        """Return the macros that the first set of system headers may define, but not the second.
+
+        In a batch, these would leak from one source into the next.
+        """
+        return self._system_macros(headers) - self._system_macros(other_headers)
 
     def _find_system_macros(self, names: frozenset[str]) -> set[str]:
         macros: set[str] = set()

@@ -151,6 +151,7 @@ def _build_id(elf: Any) -> str:
 
 
 def _is_exported(elf: Any, address: int) -> bool:
+    """Tell whether an address lies in an exported function, whose name survives stripping."""
     for table in elf.iter_sections("SHT_DYNSYM"):
         for symbol in table.iter_symbols():
             if 0 <= address - symbol["st_value"] < symbol["st_size"]:

@@ -11,7 +11,6 @@ from buildctl.core.errors import BuildctlError
 from buildctl.inputs.conan import call, user_settings
 from buildctl.inputs.conan.cache import ConanCache
 from buildctl.inputs.conan.call import ConanCall, Node
-from buildctl.inputs.conan.pinning import pin as pin
 from buildctl.recipe.step import Step
 from buildctl.store.context import Context
 
