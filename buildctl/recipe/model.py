@@ -104,7 +104,7 @@ class Stage(Record, frozen=True):
         list[str], doc("Flags that the compiler and assembler must know, checked first.")
     ] = []
     batch: Annotated[
-        list[str], doc("Globs of sources that may be compiled several at a time.")
+        list[str], doc("Globs of C sources that may be compiled several at a time.")
     ] = []
     batch_folders: Annotated[
         bool, doc("Batch in local folders too, where an edit compiles a whole batch.")

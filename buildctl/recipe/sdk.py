@@ -25,7 +25,7 @@ class VersionFile(Record, frozen=True):
     ]
 
 
-class Download(Record, frozen=True):
+class SdkArchive(Record, frozen=True):
     """This is an archive of an SDK that anyone may download."""
 
     version: Annotated[str, doc("The version in the archive.")]
@@ -55,7 +55,7 @@ class SdkDescription(Record, frozen=True, kw_only=True):
     ] = []
     image: Annotated[str, doc("A container image that has it.")] = ""
     downloads: Annotated[
-        dict[str, Download], doc("An archive of it, by the build machine's architecture.")
+        dict[str, SdkArchive], doc("An archive of it, by the build machine's architecture.")
     ] = {}
 
 

@@ -11,7 +11,7 @@ platforms: [linux-aarch64, linux-x86_64, android-aarch64]
 options:
   batch:
     default: true
-    help: Compile several files at a time, unless the source is a local folder.
+    help: Parse the headers that many sources share only once.
   opencl:
     default: false
     help: Add the OpenCL runtime, which finds the device's driver when a model needs it.
@@ -29,7 +29,13 @@ sources:
 
 cmake:
   targets: [tvm_runtime, tvm_rpc]
-  precompile: true
+  # These start first, since they took far longer than their size suggests in a build of 0.25.dev0.
+  seconds: {
+    sort.cc: 7, vm/builtin.cc: 5.5, kv_state.cc: 5.2, container.cc: 5, file_utils.cc: 4.3, lm_support.cc: 4.1,
+    vm.cc: 3.9, tensor_cache_support.cc: 3.8, object.cc: 3.7, rpc_module.cc: 3.6, loader.cc: 3.5,
+    reflection_extra.cc: 3.4, extra/module.cc: 3.4, serialization.cc: 3.3, disco/builtin.cc: 3.2,
+    socket_session.cc: 3.2, const_loader_module.cc: 3, process_session.cc: 2.9, rpc_endpoint.cc: 2.8,
+  }
   defines:
     USE_CPP_RPC: ON
     USE_RPC: ON
@@ -64,16 +70,7 @@ profile:
 when:
   - match: {options.batch: true}
     cmake:
-      batch: [src/runtime/*.cc, 3rdparty/tvm-ffi/src/*.cc]
-      # Templates make even small files slow, so an edit would wait several seconds for the rest of its batch.
-      batch-folders: false
-      # Those that take far longer than their size suggests, in a plain build of 0.25.dev0.
-      seconds: {
-        sort.cc: 7, vm/builtin.cc: 5.5, kv_state.cc: 5.2, container.cc: 5, file_utils.cc: 4.3, lm_support.cc: 4.1,
-        vm.cc: 3.9, tensor_cache_support.cc: 3.8, object.cc: 3.7, rpc_module.cc: 3.6, loader.cc: 3.5,
-        reflection_extra.cc: 3.4, extra/module.cc: 3.4, serialization.cc: 3.3, disco/builtin.cc: 3.2,
-        socket_session.cc: 3.2, const_loader_module.cc: 3, process_session.cc: 2.9, rpc_endpoint.cc: 2.8,
-      }
+      precompile: true
   - match: {options.opencl: true}
     sources:
       tvm:

@@ -13,7 +13,7 @@ from buildctl.inputs.sdks import content, search
 from buildctl.inputs.sdks.content import Sdk
 from buildctl.inputs.sdks.search import Candidate
 from buildctl.recipe import sdk
-from buildctl.recipe.sdk import Download, SdkDescription
+from buildctl.recipe.sdk import SdkArchive, SdkDescription
 from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
@@ -72,7 +72,7 @@ class _Need(Struct, frozen=True):
     description: SdkDescription
     ranges: list[str]
     candidates: list[Candidate]
-    download: Download | None
+    download: SdkArchive | None
     """There is none if its version does not fit, or if the user has named a folder."""
     download_allowed: bool
 
@@ -185,5 +185,5 @@ def _download(context: Context, need: _Need) -> Candidate:
     return found
 
 
-def _entry_name(download: Download) -> str:
+def _entry_name(download: SdkArchive) -> str:
     return download.sha256.lower()[:16]
