@@ -25,6 +25,8 @@ def test_the_kernel_changes_between_two_cpus(cli, project, executorch_bundle):
     page = (project / "r.html").read_text()
     assert "Where the kernel changes" in page
     for text in (printed, page):
+        # The terminal wraps sentences to its width.
+        text = " ".join(text.split())
         assert "Instructions are not cycles" in text and "µs" not in text
         assert "0 of 1 eligible layer" in text and "needs a CPU with dotprod" in text
         assert "1 of 1 eligible layer" in text and "8×128 → 8×128" in text
