@@ -174,8 +174,10 @@ class _Buildctl:
         self.recipe = yaml.load((self.checkout / "recipe.yaml").read_text(), yaml.BaseLoader)
         self.defines = self.recipe["cmake"]["defines"]
         self.first_source = next(iter(project.sources))
+        # A vendored source may still point to the repository that it was a submodule of.
+        without_git = shutil.ignore_patterns(".git")
         for name, folder in project.sources.items():
-            shutil.copytree(folder, self.checkout / name, symlinks=True)
+            shutil.copytree(folder, self.checkout / name, symlinks=True, ignore=without_git)
             self._set_source(name, {"path": name})
         support.git(self.source, "init")
 
