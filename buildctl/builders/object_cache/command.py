@@ -25,7 +25,7 @@ _HARMLESS_FLAG = re.compile(
     | -g(?!split-dwarf|modules|en).*
     | -m(?!llvm|odule)(?!.*native).*
     | -fno-.*
-    | -f( PIC | pic | PIE | pie | addrsig | align-.* | associative-math
+    | -f( PIC | pic | PIE | pie | addrsig | align-.* | aligned-.* | associative-math
         | asynchronous-unwind-tables | builtin | cf-protection.* | char8_t | color-diagnostics
         | common | concepts | constexpr-.* | coroutines | cx-.* | data-sections
         | (debug|file|macro)-prefix-map=.* | diagnostics-(color|show).* | dollars-in-identifiers
