@@ -218,3 +218,9 @@ def test_a_flag_that_may_read_or_write_more_takes_the_slow_way(flag):
     words = ["gcc", "-O2", "-fPIC", "-Ix", "-c", "a.c", "-o", "a.o"]
     assert CompileCommand(words, "/", {}).is_cacheable
     assert not CompileCommand([*words, flag], "/", {}).is_cacheable
+
+
+def test_the_flags_of_a_large_cpp_project_are_cached():
+    flags = "-faligned-new -O3 -Wall -fPIC -march=armv8-a -std=gnu++17 -fvisibility-inlines-hidden"
+    words = ["g++", *flags.split(), "-Winvalid-pch", "-c", "a.cc", "-o", "a.o"]
+    assert CompileCommand(words, "/", {}).is_cacheable
