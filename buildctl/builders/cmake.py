@@ -1,7 +1,7 @@
 """This builder configures, builds and installs a recipe's CMake stages."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from buildctl.builders import file_api, installing, toolchain
@@ -37,7 +37,7 @@ class CMakeBuilder:
         """Return the names of the recipe's stages."""
         return list(self._stages)
 
-    def configure(self, stage: str) -> None:
+    def configure(self, stage: str, options: Sequence[str] = ()) -> None:
         """Run CMake, and check what it has made of the recipe's settings."""
         workspace = self._workspace
         settings = self._stages[stage]
@@ -61,7 +61,7 @@ class CMakeBuilder:
         command = ["cmake", "-S", str(self._source_folder(settings)), "-B", str(folder)]
         command += ["-G", _GENERATORS[settings.generator]]
         command += ["--toolchain", str(workspace.toolchain_file), *define_options(variables)]
-        output = workspace.run(command, title="configuring")
+        output = workspace.run([*command, *options], title="configuring")
 
         answers = file_api.Answers(workspace.real(folder))
         self._check_compilers(answers)

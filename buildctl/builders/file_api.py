@@ -48,6 +48,18 @@ class Answers:
             folders += compiler.get("implicit", {}).get(kind, [])
         return [Path(folder) for folder in dict.fromkeys(folders)]
 
+    @cached_property
+    def targets(self) -> list[dict[str, Any]]:
+        """Return the description of each target. `ask` must have asked about them."""
+        (model,) = self._read("codemodel-v2")["configurations"]
+        return [self._load(target["jsonFile"]) for target in model["targets"]]
+
+    @property
+    def has_install_rules(self) -> bool:
+        """Tell whether the project installs anything. `ask` must have asked about targets."""
+        (model,) = self._read("codemodel-v2")["configurations"]
+        return any(directory.get("hasInstallRule") for directory in model["directories"])
+
     def installed_but_not_built(self, targets: list[str], components: list[str]) -> list[str]:
         """Return the targets that installing needs, and that building the given ones leaves out."""
         (model,) = self._read("codemodel-v2")["configurations"]
