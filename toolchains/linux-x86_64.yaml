@@ -31,3 +31,6 @@ toolchain:
   runtime: [$(toolchain)/lib/gcc/x86_64-conda-linux-gnu/14.3.0, $(toolchain)/lib]
   runtime-license: GPL-3.0-only WITH GCC-exception-3.1
   conan: {compiler: gcc, compiler.version: 14, compiler.libcxx: libstdc++11, compiler.cppstd: gnu17}
+  clang:
+    conda: [clang-23 23.1.*]
+    conan: {compiler: clang, compiler.version: 23}

@@ -34,6 +34,7 @@ def pin_platforms(pins: lock.Lock, host: str) -> None:
         if not platform.toolchain.conda:
             continue
         conda.pin(pins, platform.toolchain.conda, host)
+        conda.pin(pins, platform.toolchain.clang.conda, host)
         conda.pin(pins, backtrace.binutils_specs(platform.arch), host)
         if platform.arch != host:
             conda.pin(pins, conda.emulator_specs(platform.arch), host)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import ninja
 
-from buildctl.builders import mounts, records
+from buildctl.builders import clang, mounts, records
 from buildctl.builders.workspace import Workspace
 from buildctl.inputs import pypi
 from buildctl.isolation import NO_ISOLATION
@@ -92,6 +92,7 @@ def _write_compiler_scripts(workspace: Workspace) -> None:
         "prefix_maps": maps,
         "cpu_flags": cpu_flags,
         "is_x86": platform.arch == "x86_64",
+        "clang_lacks": workspace.root / clang.LACKING,
     }
     _copy_script(workspace, "buildctl-cc", for_compiling)
     for_linking = {
@@ -105,6 +106,8 @@ def _write_compiler_scripts(workspace: Workspace) -> None:
     shutil.copy(SCRIPTS / "probe-cpu.s", workspace.real(workspace.programs))
     if is_pinned:
         _write_stand_ins(workspace)
+    if CondaRole.CLANG in workspace.step.conda:
+        _write_clang_stand_ins(workspace)
 
 
 def _write_stand_ins(workspace: Workspace) -> None:
@@ -115,12 +118,24 @@ def _write_stand_ins(workspace: Workspace) -> None:
         stand_in = workspace.compilers / name
         with_plug_in = _ARCHIVER.sub(r"\1gcc-\2", name)
         if _COMPILER.fullmatch(name):
-            text = f'set -- {originals / name} "$@"\n. {workspace.programs}/buildctl-cc\n'
-            _write_script(workspace, stand_in, text)
+            _write_script(workspace, stand_in, _through_wrapper(workspace, [str(originals / name)]))
         elif with_plug_in != name and with_plug_in in names:
             _write_script(workspace, stand_in, f'exec {originals / with_plug_in} "$@"\n')
         else:
             workspace.real(stand_in).symlink_to(originals / name)
+
+
+def _write_clang_stand_ins(workspace: Workspace) -> None:
+    folder = workspace.prefix(CondaRole.CLANG)
+    gcc = workspace.prefix(CondaRole.TOOLCHAIN)
+    commands = clang.commands(workspace.step, folder, workspace.real(folder), gcc)
+    for name, command in commands.items():
+        text = "is_pinned_clang=true\n" + _through_wrapper(workspace, command)
+        _write_script(workspace, workspace.compilers / name, text)
+
+
+def _through_wrapper(workspace: Workspace, compiler: list[str]) -> str:
+    return f'set -- {shlex.join(compiler)} "$@"\n. {workspace.programs}/buildctl-cc\n'
 
 
 def _strip(workspace: Workspace) -> Path | str:

@@ -37,6 +37,7 @@ def write(workspace: Workspace, path: Path, variables: Mapping[str, str]) -> Non
         "BUILDCTL_PROGRAMS": str(workspace.programs),
         "BUILDCTL_PINNED_COMPILERS": str(workspace.prefix(CondaRole.TOOLCHAIN) / "bin"),
         "BUILDCTL_COMPILERS": str(workspace.compilers),
+        "BUILDCTL_USES_CLANG": str(CondaRole.CLANG in workspace.step.conda),
         "BUILDCTL_RECORDS": str(workspace.root / records.FOLDER),
         "BUILDCTL_CPU_FLAGS": shlex.join(platform.flags),
         "BUILDCTL_ROOTS": ";".join(map(str, [workspace.root, *sdks])),

@@ -16,7 +16,7 @@ from glob import glob
 from pathlib import Path
 from typing import TextIO
 
-from buildctl.builders import failures, mounts
+from buildctl.builders import clang, failures, mounts
 from buildctl.builders.downloads.serving import DownloadServer
 from buildctl.builders.jobs import JobPool
 from buildctl.builders.on_demand import OnDemand
@@ -250,6 +250,7 @@ class Workspace:
                     self._report(log, lines[-1])
                 status = running.wait()
         output = "".join(lines)
+        clang.check_nothing_lacked(self.step, self.real(self.root))
         if status:
             raise self._failure(title, status, output)
         return output

@@ -85,6 +85,10 @@ BuildType = Annotated[
         help="Debug, Release, RelWithDebInfo or MinSizeRel, in place of the recipe's.",
     ),
 ]
+Compiler = Annotated[
+    str | None,
+    typer.Option("--compiler", metavar="NAME", help="clang or gcc, in place of the recipe's."),
+]
 
 
 def request(
@@ -97,6 +101,7 @@ def request(
     sdk: Sdks = None,
     accept_license: Licenses = None,
     build_type: BuildType = None,
+    compiler: Compiler = None,
 ) -> Request:
     """Return the request that the selection flags make. This signature defines those flags."""
     return Request(
@@ -109,6 +114,7 @@ def request(
         sdks=paths("--sdk", sdk),
         accepted_licenses=accept_license or (),
         build_type=build_type,
+        compiler=compiler,
     )
 
 

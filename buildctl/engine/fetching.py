@@ -53,6 +53,7 @@ def install(context: Context, step: Step, role: CondaRole) -> None:
     """Install the step's conda packages with this role."""
     titles = {
         CondaRole.TOOLCHAIN: f"the compiler for {step.platform.name}",
+        CondaRole.CLANG: "clang",
         CondaRole.TOOLS: "make, patchelf and bubblewrap",
         CondaRole.HOST: "the build machine's compiler",
         CondaRole.EMULATOR: "qemu",

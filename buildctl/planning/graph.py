@@ -11,7 +11,7 @@ from buildctl.core import host
 from buildctl.core.errors import MissingError, UsageError, suggest
 from buildctl.core.host import HOST
 from buildctl.planning.request import Request
-from buildctl.recipe import build_types, catalog, options, resolving
+from buildctl.recipe import build_types, catalog, compilers, options, resolving
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.resolving import RecipeFile, ResolvedRecipe
 from buildctl.recipe.text import place_of
@@ -27,8 +27,9 @@ class NodeKey(NamedTuple):
     file: Path
     platform: str
     options: OptionValues
-    build_type: str
-    """If this is empty, the recipe's own is used."""
+    build_type: str = ""
+    compiler: str = ""
+    """If this or the build type is empty, the recipe's own is used."""
 
 
 class Node(Struct, frozen=True):
@@ -60,10 +61,11 @@ class Graph:
         self._sdks_of_unresolved: list[tuple[str, str]] = []
 
         build_type = build_types.normalise(request.build_type)
+        compiler = compilers.normalise(request.compiler)
         for file in catalog.find_recipes(request.recipes, context.project):
             for platform in self._chosen_platforms(self._recipe(file)):
                 for values in _combinations(request.options):
-                    key = NodeKey(file, platform.name, values, build_type)
+                    key = NodeKey(file, platform.name, values, build_type, compiler)
                     self.wanted.append(key)
                     self._add(key)
         self._check_options()
@@ -168,6 +170,7 @@ class Graph:
             return None
         resolved = resolving.resolve(written, platform, given, HOST)
         resolved = build_types.override(resolved, key.build_type)
+        resolved = compilers.choose(resolved, key.compiler)
 
         def file_of(name: str) -> Path:
             return catalog.find_recipe(name, self._context.project, beside=key.file.parent)
@@ -175,7 +178,7 @@ class Graph:
         needs = [key._replace(file=file_of(name)) for name in resolved.recipe.needs]
         tools = {}
         for name, recipe in resolved.recipe.tools.items():
-            tools[name] = NodeKey(file_of(recipe), f"linux-{HOST}", key.options, build_type="")
+            tools[name] = NodeKey(file_of(recipe), f"linux-{HOST}", key.options)
         return Node(resolved, list(dict.fromkeys(needs)), tools)
 
     def _require_supported(self, written: RecipeFile, platform: Platform) -> None:

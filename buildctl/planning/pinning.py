@@ -152,6 +152,7 @@ class StepMaker:
     ) -> dict[CondaRole, list[CondaPackage]]:
         wanted = {
             CondaRole.TOOLCHAIN: platform.toolchain.conda,
+            CondaRole.CLANG: platform.toolchain.clang.conda,
             CondaRole.TOOLS: list(conda.TOOLS),
             CondaRole.HOST: self._graph.platform(f"linux-{HOST}").toolchain.conda,
         }

@@ -21,7 +21,7 @@ from buildctl.planning.graph import Graph
 from buildctl.planning.local_inputs import LocalInputs
 from buildctl.planning.plan import Plan
 from buildctl.planning.request import Request
-from buildctl.recipe import build_types, resolving, roles, sdk
+from buildctl.recipe import build_types, compilers, resolving, roles, sdk
 from buildctl.recipe.layout import CARRIED
 from buildctl.recipe.model import Source
 from buildctl.recipe.step import LocalInput, SdkPin, Step
@@ -117,11 +117,12 @@ class _Search:
                 with suppress(UsageError):
                     if resolving.load(file).recipe.name == step.recipe.name:
                         candidates.append(file)
-        # --build-type shows among the step's options, though the recipe need not declare it.
+        # --build-type and --compiler show among the step's options, though a recipe need not
+        # declare them.
         choices = [step.options]
-        if build_types.OPTION in step.options:
-            choices.append(dict(step.options))
-            del choices[-1][build_types.OPTION]
+        for flag in {build_types.OPTION, compilers.OPTION} & step.options.keys():
+            for choice in list(choices):
+                choices.append({name: choice[name] for name in choice if name != flag})
         for recipe, options in product(candidates, choices):
             request = Request([recipe], platforms=[step.platform.name], options=options)
             # A recipe that no longer fits is no error: the inputs may well come from elsewhere.

@@ -22,6 +22,7 @@ class Selection(TypedDict, total=False):
     sdks: Mapping[str, Path | str] | None
     accepted_licenses: Sequence[str]
     build_type: str | None
+    compiler: str | None
 
 
 class Request(Struct, frozen=True):
@@ -40,6 +41,8 @@ class Request(Struct, frozen=True):
     """This replaces `sdks.locate` where a worker or an image may have an SDK that we lack."""
     build_type: str | None = None
     """This replaces the CMake build type of the recipes and their `needs`, but not of tools."""
+    compiler: str | None = None
+    """This likewise replaces their compiler."""
 
     @staticmethod
     def of(recipes: Sequence["str | Path | Request"], selection: Selection) -> "Request":

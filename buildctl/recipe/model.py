@@ -186,6 +186,9 @@ class Body(Record, frozen=True, kw_only=True):
     conan: Annotated[Conan | None, doc("C and C++ dependencies from conan.")] = None
     variables: Annotated[dict[Name, str], doc("Text for `$(variables.NAME)`.")] = {}
     environment: Annotated[dict[Variable, str], doc("Environment variables for the build.")] = {}
+    compiler: Annotated[
+        Literal["gcc", "clang"], doc("The compiler, on a platform that has both.")
+    ] = "gcc"
     cmake: Annotated[CMake, doc("How to configure and build.")] = CMake()
     wheel: Annotated[Wheel | None, doc("Build a Python wheel with scikit-build-core.")] = None
     bundle: Annotated[

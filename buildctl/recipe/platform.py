@@ -7,6 +7,13 @@ from buildctl.core.documents import Record
 from buildctl.recipe.fields import Name, Variable, doc
 
 
+class Clang(Record, frozen=True):
+    """This is a second compiler, which uses the sysroot and the libraries of conda-forge's gcc."""
+
+    conda: Annotated[list[str], doc("conda-forge packages with clang.")] = []
+    conan: Annotated[dict[str, str], doc("Those of conan's settings that differ from gcc's.")] = {}
+
+
 class Toolchain(Record, frozen=True):
     """A toolchain is the compiler for a platform, with the way that CMake and conan use it."""
 
@@ -28,6 +35,7 @@ class Toolchain(Record, frozen=True):
     ] = []
     runtime_license: Annotated[str, doc("The SPDX licence expression of those libraries.")] = ""
     conan: Annotated[dict[str, str], doc("conan's settings for this compiler.")] = {}
+    clang: Annotated[Clang, doc("What `compiler: clang` compiles with.")] = Clang()
 
 
 class Platform(Record, frozen=True, kw_only=True):

@@ -9,6 +9,8 @@ class CondaRole(StrEnum):
 
     TOOLCHAIN = "toolchain"
     """The compiler for the platform."""
+    CLANG = "clang"
+    """clang, which takes the place of only the compiler itself."""
     TOOLS = "tools"
     """The programs that every build may use, such as make."""
     PACKAGES = "packages"

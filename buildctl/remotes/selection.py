@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from buildctl.core.errors import UsageError, suggest
-from buildctl.recipe import build_types, catalog, options
+from buildctl.recipe import build_types, catalog, compilers, options
 from buildctl.recipe.decoding import BOOLEANS
 from buildctl.remotes import versions
 from buildctl.remotes.index import IndexRecord
@@ -169,7 +169,7 @@ def _spellings_in(record: IndexRecord, name: str) -> list[str]:
     """Return the spellings of an option and its value that the bundle's variant may hold."""
     value = record.options[name]
     spellings = [f"{name}_{value}"]
-    if name == build_types.OPTION:
+    if name in (build_types.OPTION, compilers.OPTION):
         spellings.append(value.lower())
     if value == "true":
         spellings.append(name)

@@ -121,6 +121,14 @@ def test_a_wheel_is_tagged_for_arm_imports_there_and_is_the_same_from_any_store(
     assert on_arm(code, tmp_path / "site") == "hello, it's 1.5 aarch64"
 
 
+def test_a_wheel_from_clang_imports_on_arm(cli, project, tmp_path):
+    words = PROJECT["src/words.cpp"].replace("GREETING", '"from " __VERSION__')
+    support.write(project, PROJECT | {"src/words.cpp": words})
+    bundle = cli.build(".", *ARM, "--compiler", "clang")["path"]
+    zipfile.ZipFile(wheel_in(bundle, tmp_path / "bundle")).extractall(tmp_path / "site")
+    assert "from Clang 23" in on_arm("import greeter; print(greeter.greet())", tmp_path / "site")
+
+
 def test_a_wheel_holds_the_library_that_the_linker_used(cli, project, tmp_path):
     for kind in ("debug", "release"):
         source = f'const char *v(void) {{ return "the {kind} copy"; }}'

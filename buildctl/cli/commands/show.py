@@ -101,6 +101,7 @@ def _platform_rows(shown: "ShownPlatform") -> Rows:
     yield "api level", str(platform.api or "")
     yield "libraries", " ".join(platform.libraries)
     yield "compiler", ", ".join(compiler)
+    yield "also", ", ".join(platform.toolchain.clang.conda)
     yield "by hand", shlex.join(shown.by_hand)
     if not shown.installed:
         yield "", "(after the first build or fetch for it, which installs the compiler)"
