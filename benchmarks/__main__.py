@@ -7,20 +7,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, first_builds, growth, interfaces, rebuilds
+from benchmarks import builds, cold_builds, compiled_code, growth, interfaces, rebuilds
 from benchmarks.measuring import Bench
 
 CASES = {
-    "xnnpack": builds.xnnpack,
-    "tvm": builds.tvm,
-    "projects": builds.small_projects,
+    "eight": cold_builds.eight_projects,
+    "four-more": cold_builds.four_more_projects,
+    "xnnpack": cold_builds.xnnpack,
+    "tvm": cold_builds.tvm,
+    "one-file": cold_builds.one_file,
+    "compiled-code": compiled_code.compare,
     "nothing": builds.nothing_to_do,
     "xnnpack-day": rebuilds.xnnpack,
     "tvm-day": rebuilds.tvm,
     "libjpeg-day": rebuilds.libjpeg,
     "leveldb-day": rebuilds.leveldb,
     "executorch": builds.first_executorch,
-    "first-tvm": first_builds.first_tvm,
+    "first-tvm": builds.first_tvm,
     "variants": builds.variants,
     "planning": growth.planning,
     "hashing": growth.hashing,

@@ -51,21 +51,87 @@ class Versus:
 
 
 @dataclass(frozen=True)
+class Cold:
+    """This row compares a build from nothing with CMake and Ninja's, with each compiler."""
+
+    HEAD = (
+        "Project",
+        "Compiler",
+        "CMake + Ninja + gcc",
+        "With the same compiler",
+        "buildctl",
+        "Times faster than gcc",
+        "Than the same compiler",
+    )
+    project: str
+    compiler: str
+    with_gcc: Cost
+    with_same: Cost
+    ours: Cost
+
+    @property
+    def over_gcc(self):
+        return self.with_gcc.seconds / self.ours.seconds
+
+    @property
+    def over_same(self):
+        return self.with_same.seconds / self.ours.seconds
+
+    @property
+    def cells(self):
+        costs = map(str, (self.with_gcc, self.with_same, self.ours))
+        return (
+            self.project,
+            self.compiler,
+            *costs,
+            f"{self.over_gcc:.2f}×",
+            f"{self.over_same:.2f}×",
+        )
+
+
+@dataclass(frozen=True)
+class Mean:
+    """This row sums up several cold builds."""
+
+    HEAD = Cold.HEAD
+    title: str
+    over_gcc: float
+    over_same: float
+
+    @property
+    def cells(self):
+        return self.title, "", "", "", "", f"{self.over_gcc:.2f}×", f"{self.over_same:.2f}×"
+
+
+@dataclass(frozen=True)
 class Rebuild:
     """This row compares a clean build after a change with the peer's incremental one."""
 
-    HEAD = ("Project", "Change", "Peer", "One configure", "buildctl", "Beyond both")
+    HEAD = ("Project", "Change", "Peer", "buildctl")
     project: str
     change: str
     theirs: Cost
-    configure: Cost
     ours: Cost
 
     @property
     def cells(self):
-        times = [f"{cost.seconds:.1f} s" for cost in (self.theirs, self.configure, self.ours)]
-        beyond = self.ours.seconds - self.theirs.seconds - self.configure.seconds
-        return self.project, self.change, *times, f"{beyond:+.1f} s"
+        times = [f"{cost.seconds:.1f} s" for cost in (self.theirs, self.ours)]
+        return self.project, self.change, *times
+
+
+@dataclass(frozen=True)
+class CodeSpeed:
+    """This row compares the time that the code of each compiler takes to run."""
+
+    HEAD = ("Program", "From gcc", "From clang", "Times faster")
+    program: str
+    from_gcc: Cost
+    from_clang: Cost
+
+    @property
+    def cells(self):
+        times = [f"{cost.seconds:.2f} s" for cost in (self.from_gcc, self.from_clang)]
+        return self.program, *times, f"{self.from_gcc.seconds / self.from_clang.seconds:.2f}×"
 
 
 @dataclass(frozen=True)

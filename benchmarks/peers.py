@@ -1,6 +1,6 @@
 """These are the commands that people run without buildctl.
 
-They have the same compiler, sources, options and job count.
+They have the same sources, options and job count, and the same pinned compilers.
 """
 
 import shutil
@@ -9,12 +9,17 @@ import sys
 
 import yaml
 
+from benchmarks import projects
+from buildctl.inputs import conda
+from buildctl.recipe import catalog
 from tests import support
 
 RECIPES = support.ROOT / "recipes"
+_WITH_GCC = support.ROOT / "toolchains/linux-aarch64.cmake"
+_TRIPLE = "aarch64-conda-linux-gnu"
 
 
-def cmake(bench, source, folder, defines=None, targets=(), toolchain=None):
+def cmake(bench, source, folder, defines=None, targets=(), toolchain=None, compiler="gcc"):
     """Give the commands that configure, build and, if all targets are built, install."""
     settings = {
         "CONDA_TOOLCHAIN": toolchain or support.toolchain(),
@@ -26,7 +31,7 @@ def cmake(bench, source, folder, defines=None, targets=(), toolchain=None):
         "USE_CCACHE": "OFF",
         **{f"CMAKE_{language}_FLAGS": "-march=armv8-a" for language in ("C", "CXX", "ASM")},
     } | (defines or {})
-    toolchain_file = support.ROOT / "toolchains/linux-aarch64.cmake"
+    toolchain_file = _WITH_GCC if compiler == "gcc" else _with_clang(bench)
     configure = ["cmake", "-S", source, "-B", folder, "-GNinja", "--toolchain", toolchain_file]
     configure += [f"-D{name}={value}" for name, value in settings.items()]
     commands = [configure, ["ninja", "-C", folder, f"-j{bench.jobs}", *targets]]
@@ -35,12 +40,29 @@ def cmake(bench, source, folder, defines=None, targets=(), toolchain=None):
     return commands
 
 
+def _with_clang(bench):
+    """Write a toolchain file that puts the pinned clang in gcc's place, and give its path."""
+    specs = catalog.load_platform("linux-aarch64", support.ROOT).toolchain.clang.conda
+    clang = conda.environment(support.shared_context(), specs, "clang")
+    gcc = support.toolchain()
+    lines = [f'include("{_WITH_GCC}")']
+    for language, name in {"C": "clang", "CXX": "clang++", "ASM": "clang"}.items():
+        (program,) = clang.glob(f"bin/{name}-[0-9]*")
+        lines.append(f'set(CMAKE_{language}_COMPILER "{program}")')
+        lines.append(f"set(CMAKE_{language}_COMPILER_TARGET {_TRIPLE})")
+        lines.append(f'set(CMAKE_{language}_COMPILER_EXTERNAL_TOOLCHAIN "{gcc}")')
+    for tool in ("ar", "ranlib"):
+        lines.append(f'set(CMAKE_{tool.upper()} "{gcc}/bin/{_TRIPLE}-{tool}" CACHE FILEPATH "")')
+    return support.write(bench.folder, {"clang.cmake": "\n".join(lines)}) / "clang.cmake"
+
+
 class PeerRecipe:
     """This reads a recipe, so that the peer can build the same thing by hand."""
 
     def __init__(self, folder):
         self.folder = folder
-        self.fields = yaml.load((folder / "recipe.yaml").read_text(), yaml.BaseLoader)
+        self.fields = projects.read_recipe(folder)
+        self.compiler = self.fields.get("compiler", "gcc")
 
     def copy_sources(self, sources, checkout):
         """Copy and patch the sources, each into a folder of the checkout."""
@@ -50,19 +72,19 @@ class PeerRecipe:
             for patch in source.get("patches", []):
                 subprocess.run(["patch", "-sp1", "-i", self.folder / patch], cwd=copy, check=True)
 
-    def commands(self, bench, checkout, build, more_defines=None):
+    def commands(self, bench, checkout, build, more_defines=None, compiler="gcc"):
         """Give the commands that build the checkout as the recipe would."""
         lookups = {f"$(sources.{name})": checkout / name for name in self.fields["sources"]}
         for name, option in self.fields.get("options", {}).items():
             lookups[f"$(options.{name})"] = option["default"]
-        settings = self.fields["cmake"]
+        settings = self.fields.get("cmake", {})
         defines = {}
-        for name, define in settings["defines"].items():
+        for name, define in settings.get("defines", {}).items():
             value = define["value"] if isinstance(define, dict) else define
             defines[name] = lookups.get(value, value)
         source = lookups[settings.get("source", next(iter(lookups)))]
         defines |= more_defines or {}
-        return cmake(bench, source, build, defines, settings.get("targets", ()))
+        return cmake(bench, source, build, defines, settings.get("targets", ()), compiler=compiler)
 
 
 def conan(bench, source):

@@ -1,6 +1,5 @@
 """These benchmarks time the changes of a working day, beside CMake, Ninja and ccache."""
 
-import json
 import os
 import shutil
 import signal
@@ -9,8 +8,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from benchmarks import peers, projects
 from benchmarks.measuring import Cost, Rebuild, Versus
 from tests import support
@@ -18,6 +15,8 @@ from tests.recipes.upstream_sources import tvm_source, xnnpack_sources
 
 # A job in the background ignores Ctrl-C, and so would every program that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+_PEER = "CMake + Ninja + gcc"
 
 
 @dataclass(frozen=True)
@@ -50,59 +49,81 @@ def tvm(bench):
 
 
 def libjpeg(bench):
-    """Time a C project with a plain recipe."""
+    """Time a C project with the recipe that `new` writes."""
     yield from _working_day(bench, _plain(bench, "libjpeg-turbo", "jdmarker.c"))
 
 
 def leveldb(bench):
-    """Time a C++ project with a plain recipe."""
+    """Time a C++ project with the recipe that `new` writes."""
     yield from _working_day(bench, _plain(bench, "leveldb", "db/filename.cc"))
 
 
 def _plain(bench, name, edited_file):
-    source = projects.unpack(bench, name)
-    projects.write_recipe(source, {"cmake": {"defines": projects.DEFINES[name]}})
-    return Project(name, source.parent, {name: source}, edited_file)
+    folder = projects.start(bench, name)
+    recipe = bench.folder / "recipe"
+    recipe.mkdir()
+    shutil.move(folder / "recipe.yaml", recipe)
+    (source,) = projects.read_recipe(recipe)["sources"]
+    return Project(name, recipe, {source: folder}, edited_file)
 
 
 def _working_day(bench, project):
     theirs = _Peer(bench, project)
     ours = _Buildctl(bench, project)
-    configure = theirs.configure_alone()
-
-    def row(change, their_cost, our_cost):
-        return Rebuild(project.name, change, their_cost, configure, our_cost)
 
     def edit(file, text):
         for side in (theirs, ours):
             with (side.source / file).open("a") as opened:
                 opened.write(text)
 
+    rows = []
+    for change, their_cost, our_cost in _changes(project, theirs, ours, edit):
+        rows.append(Rebuild(project.name, change, their_cost, our_cost))
+        yield rows[-1]
+    their_day = sum((row.theirs for row in rows), start=Cost(0, 0))
+    our_day = sum((row.ours for row in rows), start=Cost(0, 0))
+    yield Versus(f"{project.name}, a working day", f"{_PEER} + ccache", their_day, our_day)
+
+    cache = ("--cache", bench.folder / "cache")
+    edit(project.edited_file, "\nint shared(void) { return 1; }\n")
+    ours.build(*cache)
+    for side in (theirs, ours):
+        side.check_out_again()
+    ours.store = support.new_store(bench.folder / "the new machine's store")
+    edit(project.edited_file, "\nint elsewhere(void) { return 1; }\n")
+    title = f"{project.name}, a new machine, a shared cache, one file changed"
+    yield Versus(title, f"{_PEER} + warm ccache", theirs.configure_and_build(), ours.build(*cache))
+
+
+def _changes(project, theirs, ours, edit):
+    """Make each change on both sides, and yield its name with what it costs them."""
     ours.commit()
-    their_cold = theirs.build_with_interruption(project.seconds_until_ctrl_c)
-    our_cold = ours.build_with_interruption(project.seconds_until_ctrl_c)
-    yield row("Ctrl-C, then resumed (both runs)", their_cold, our_cold)
+    yield (
+        "A cold build, stopped with Ctrl-C and resumed",
+        theirs.build_with_interruption(project.seconds_until_ctrl_c),
+        ours.build_with_interruption(project.seconds_until_ctrl_c),
+    )
     edit(project.edited_file, "\nint moved(void) { return 1; }\n")
     ours.commit()
-    yield row("A pin moved by one commit", theirs.rebuild(), ours.build())
+    yield "A pin moved by one commit", theirs.rebuild(), ours.build()
 
+    # The peer knows no difference between a pin and a folder, so this build is not counted.
     ours.use_folders()
-    title = f"{project.name}, first build of a local folder"
-    yield Versus(title, "CMake + Ninja + cold ccache", their_cold, ours.build())
+    ours.build()
     edit(project.edited_file, "\nint edited(void) { return 1; }\n")
-    yield row("An edit", theirs.rebuild(), ours.build())
+    yield "An edit", theirs.rebuild(), ours.build()
     edit(Path(project.edited_file).with_name("added.h"), "int added(void);\n")
     edit(project.edited_file, '#include "added.h"\n')
-    yield row("A new header", theirs.rebuild(), ours.build())
+    yield "A new header", theirs.rebuild(), ours.build()
     edit("CMakeLists.txt", '\nmessage(STATUS "edited")\n')
-    yield row("An edit of CMakeLists.txt", theirs.rebuild(), ours.build())
+    yield "An edit of CMakeLists.txt", theirs.rebuild(), ours.build()
     for side in (theirs, ours):
         side.defines["CMAKE_INSTALL_MESSAGE"] = "LAZY"
-    yield row("A new define", theirs.configure_and_build(), ours.build())
+    yield "A new define", theirs.configure_and_build(), ours.build()
     for side in (theirs, ours):
         side.check_out_again()
     edit(project.edited_file, "\nint second(void) { return 1; }\n")
-    yield row("A second checkout, with an edit", theirs.configure_and_build(), ours.build())
+    yield "A second checkout, with an edit", theirs.configure_and_build(), ours.build()
 
 
 def _interrupt(bench, command, seconds):
@@ -138,11 +159,9 @@ class _Peer:
     def source(self):
         return self.checkout / self.first_source
 
-    def commands(self, folder="build"):
-        return self.recipe.commands(self.bench, self.checkout, self.checkout / folder, self.defines)
-
-    def configure_alone(self):
-        return self.bench.run(self.commands("configured")[0])
+    def commands(self):
+        build = self.checkout / "peer-build"
+        return self.recipe.commands(self.bench, self.checkout, build, self.defines)
 
     def build_with_interruption(self, seconds):
         configure, *rest = self.commands()
@@ -159,10 +178,11 @@ class _Peer:
         return self.bench.run(*self.commands())
 
     def check_out_again(self):
-        second = self.bench.folder / "peer2"
-        shutil.copytree(self.checkout, second, symlinks=True)
-        shutil.rmtree(second / "build")
-        self.checkout = second
+        without_build = shutil.ignore_patterns("peer-build", "peer-build-installed")
+        second = f"{self.checkout}2"
+        self.checkout = Path(
+            shutil.copytree(self.checkout, second, symlinks=True, ignore=without_build)
+        )
 
 
 class _Buildctl:
@@ -171,8 +191,9 @@ class _Buildctl:
     def __init__(self, bench, project):
         self.bench = bench
         self.checkout = shutil.copytree(project.recipe, bench.folder / "ours")
-        self.recipe = yaml.load((self.checkout / "recipe.yaml").read_text(), yaml.BaseLoader)
-        self.defines = self.recipe["cmake"]["defines"]
+        self.recipe = projects.read_recipe(self.checkout)
+        self.defines = self.recipe.setdefault("cmake", {}).setdefault("defines", {})
+        self.store = bench.store
         self.first_source = next(iter(project.sources))
         # A vendored source may still point to the repository that it was a submodule of.
         without_git = shutil.ignore_patterns(".git")
@@ -192,7 +213,7 @@ class _Buildctl:
         commit = support.git(self.source, "rev-parse", "HEAD")
         pin = {"git": self.first_source, "commit": commit, "submodules": []}
         self._set_source(self.first_source, pin)
-        self._write_recipe()
+        projects.write_recipe(self.checkout, self.recipe)
         self.bench.run(self.bench.buildctl("fetch", self.checkout, "--arch=aarch64"))
 
     def use_folders(self):
@@ -201,16 +222,13 @@ class _Buildctl:
     def build_with_interruption(self, seconds):
         return _interrupt(self.bench, self.bench.build(self.checkout), seconds) + self.build()
 
-    def build(self):
-        self._write_recipe()
-        return self.bench.run(self.bench.build(self.checkout))
+    def build(self, *more):
+        projects.write_recipe(self.checkout, self.recipe)
+        return self.bench.run(self.bench.build(self.checkout, *more, store=self.store))
 
     def check_out_again(self):
-        self.checkout = shutil.copytree(self.checkout, self.bench.folder / "ours2", symlinks=True)
+        self.checkout = Path(shutil.copytree(self.checkout, f"{self.checkout}2", symlinks=True))
 
     def _set_source(self, name, origin):
         patches = self.recipe["sources"][name].get("patches", [])
         self.recipe["sources"][name] = origin | {"patches": patches}
-
-    def _write_recipe(self):
-        (self.checkout / "recipe.yaml").write_text(json.dumps(self.recipe))

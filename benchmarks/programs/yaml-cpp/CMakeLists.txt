@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(work CXX)
+find_package(yaml-cpp REQUIRED)
+add_executable(work work.cpp)
+target_link_libraries(work yaml-cpp)
+install(TARGETS work)
