@@ -3,6 +3,8 @@
 Each tool gets a folder of its own, and the libraries share one prefix.
 """
 
+import os
+
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle import archive
 from buildctl.bundle.manifest import File, Manifest
@@ -10,6 +12,8 @@ from buildctl.core import files
 from buildctl.core.errors import BuildctlError
 from buildctl.engine.job import Job
 from buildctl.recipe.layout import LICENSES, is_payload
+
+_USUAL_FOLDERS = ("bin", "include", "lib", "share")
 
 
 def unpack(workspace: Workspace, job: Job) -> None:
@@ -34,6 +38,12 @@ def unpack(workspace: Workspace, job: Job) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             (unpacked / name).rename(path)
         files.remove(unpacked)
+
+    # Any real prefix has these, so a package's CMake file may demand one that it left empty.
+    for name in _USUAL_FOLDERS:
+        path = workspace.real(workspace.needs / name)
+        if bundles and not os.path.lexists(path):
+            path.mkdir()
 
 
 def restricted_digests(job: Job) -> set[str]:

@@ -107,6 +107,29 @@ def test_needs_and_tools_and_how_far_a_change_reaches(cli, project, tmp_path):
     assert cli("run", cli.build("app", *ARM)["path"], "--", "app").stdout == "52"
 
 
+def test_a_needed_package_finds_the_usual_folders_that_it_left_empty(cli, project):
+    files = {
+        "base/recipe.yaml": recipe("base", ""),
+        "base/src/config.in": "@PACKAGE_INIT@\nset_and_check(BASE_PROGRAMS @PACKAGE_PROGRAMS@)\n",
+        "base/src/CMakeLists.txt": cmake_lists(
+            """
+            include(CMakePackageConfigHelpers)
+            set(PROGRAMS bin)
+            configure_package_config_file(config.in base-config.cmake
+              INSTALL_DESTINATION lib/cmake/base PATH_VARS PROGRAMS)
+            install(FILES ${CMAKE_BINARY_DIR}/base-config.cmake DESTINATION lib/cmake/base)
+            """,
+            "NONE",
+        ),
+        "recipe.yaml": recipe("app", "needs: ./base"),
+        "src/CMakeLists.txt": cmake_lists(
+            "find_package(base REQUIRED)\ninstall(FILES CMakeLists.txt DESTINATION share)", "NONE"
+        ),
+    }
+    bundle = cli.build(write(project, files), *ARM)["path"]
+    assert "share/CMakeLists.txt" in archive.read_manifest(bundle).files
+
+
 def test_with_no_recipe_named_lock_takes_the_projects_for_all_that_they_build_for(
     cli, project, tmp_path
 ):
