@@ -7,8 +7,8 @@ import re
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import quote
 
+from buildctl.bundle import purls
 from buildctl.bundle.manifest import Component, File
 from buildctl.core import digests, documents
 from buildctl.recipe.step import Step
@@ -48,7 +48,7 @@ def _describe_bundle(step: Step) -> dict[str, Any]:
         "bom-ref": step.title,
         "name": step.recipe.name,
         "version": step.recipe.version,
-        "purl": _generic_purl(step.recipe.name, step.recipe.version),
+        "purl": purls.make("generic", step.recipe.name, step.recipe.version),
         "description": step.recipe.description,
         "licenses": _licenses(step.recipe.license),
         "properties": _properties({"platform": step.platform.name, **options}),
@@ -65,7 +65,7 @@ def _describe_component(component: Component) -> dict[str, Any]:
         "bom-ref": f"{component.origin}:{component.name}:{digests.of_data(component)[:12]}",
         "name": component.name,
         "version": component.version,
-        "purl": component.purl or _generic_purl(component.name, component.version),
+        "purl": component.purl or purls.make("generic", component.name, component.version),
         "licenses": _licenses(component.license),
         "hashes": _hashes(component.sha256),
         "properties": _properties(properties),
@@ -82,14 +82,6 @@ def _describe_file(name: str, file: File) -> dict[str, Any]:
         "properties": _properties({"link": file.link}),
     }
     return _without_empty(fields)
-
-
-def _generic_purl(name: str, version: str) -> str:
-    """Return the package URL of software that comes from no known registry."""
-    purl = f"pkg:generic/{quote(name, safe='')}"
-    if version:
-        purl += f"@{quote(version, safe='')}"
-    return purl
 
 
 def _licenses(text: str) -> list[object]:

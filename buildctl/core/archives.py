@@ -82,6 +82,21 @@ def members(archive: Path, *, max_bytes: int | None = None) -> Iterator[Iterator
         ) from cause
 
 
+def copy_member(stream: IO[bytes], title: str, name: str, path: Path) -> None:
+    """Write one file of a tar archive, and read the stream no further than that file."""
+    try:
+        with tarfile.open(mode="r|*", fileobj=stream, tarinfo=_TarHeader) as tar:
+            for member in _checked(Path(title), _tar_members(tar), _ALWAYS_ALLOWED_BYTES):
+                if member.name == name and member.kind == "file":
+                    _write_file(member, path)
+                    return
+    except _READ_ERRORS as cause:
+        raise BuildctlError(
+            f"{title} is damaged, or is no tar archive: {cause}", remedy="check the address"
+        ) from cause
+    raise BuildctlError(f"{title} has no file {name}", remedy="give its whole path in the archive")
+
+
 def unpack(archive: Path, folder: Path) -> None:
     """Unpack an archive into a new or empty folder."""
     _unpack(archive, folder, None, None)

@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 from urllib.parse import urljoin
 
 import requests
+import urllib3
 
 from buildctl.core import certificates
 from buildctl.core.errors import BuildctlError, MissingError
@@ -24,6 +25,8 @@ TIMEOUT = (15.0, 60.0)
 ATTEMPTS = 4
 _CHUNK_BYTES = 1 << 20
 _MAX_DELAY_SECONDS = 60
+# A .tar.gz that the server labels as compressed would be unpacked on the way.
+_AS_STORED = {"Accept-Encoding": "identity"}
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
@@ -71,17 +74,32 @@ def download(
     """
 
     def attempt() -> str:
-        # A .tar.gz that the server labels as compressed would be unpacked on the way.
-        headers = {"Accept-Encoding": "identity"}
         with HttpSession() as session:
             if on_response:
                 session.hooks["response"].append(on_response)
             response = session.get(
-                url, stream=True, timeout=TIMEOUT, headers=headers, verify=verify
+                url, stream=True, timeout=TIMEOUT, headers=_AS_STORED, verify=verify
             )
             return _save(response, path, task)
 
     return retrying(attempt, what=f"download {url}")
+
+
+def read_stream(url: str, read: Callable[[IO[bytes]], None]) -> None:
+    """Hand what is at the URL to a function, which may stop before the end."""
+
+    def attempt() -> None:
+        with HttpSession() as session:
+            response = session.get(url, stream=True, timeout=TIMEOUT, headers=_AS_STORED)
+            response.raise_for_status()
+            try:
+                read(cast(IO[bytes], response.raw))
+            except urllib3.exceptions.HTTPError as cause:
+                raise requests.ConnectionError(cause) from cause
+            finally:
+                response.close()
+
+    retrying(attempt, what=f"download {url}")
 
 
 def connection_error(what: str, cause: BaseException) -> MissingError:

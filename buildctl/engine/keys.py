@@ -15,7 +15,8 @@ _ONLY_PACKED_IN_RECIPE = (
     *("private", "profile", "revision", "tests", "version"),
 )
 _ONLY_PACKED_IN_SOURCE = (
-    *("contains", "license", "license-files", "private", "restricted", "terms", "version"),
+    *("contains", "license", "license-files", "license-of", "private", "purl"),
+    *("restricted", "terms", "version"),
 )
 _ONLY_PACKED_IN_PLATFORM = ("description", "glibc", "libraries")
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".S")

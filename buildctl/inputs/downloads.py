@@ -7,21 +7,26 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from buildctl.core import digests, process
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.core.events import Task
-from buildctl.recipe.text import place_of
+from buildctl.recipe.text import place_of, with_place
 from buildctl.store.context import Context
 
 Transfer = Callable[[str, Path, Task], str]
 """Such a function copies what is at an address into a file, and returns its sha256."""
 
+_MEMBER = "#member="
+"""After the address of a tar archive, this names one file in it."""
+
 
 def fetch(context: Context, urls: Sequence[str], sha256: str) -> Path:
     """Return the file in the store, which is downloaded if it is not there."""
-    return fetch_lazily(context, file_name(urls[0]), sha256, lambda: urls, transfer)
+    name = file_name(urls[0].partition(_MEMBER)[0])
+    return fetch_lazily(context, name, sha256, lambda: urls, transfer)
 
 
 def fetch_lazily(
@@ -49,22 +54,22 @@ def fetch_lazily(
 
 def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> str:
     """Copy what is at the address into the file, and return its sha256."""
+    address, _, member = url.partition(_MEMBER)
+    url = with_place(address, place_of(url))
     parts = urlsplit(url)
     if parts.scheme == "mirror":
-        return transfer(f"{_mirror(parts.netloc).rstrip('/')}{parts.path}", path, task)
-    if parts.scheme == "file":
-        origin = Path(unquote(parts.path))
-        if not origin.is_file():
-            raise BuildctlError(
-                f"there is no file at {url}", place=place_of(url), remedy="check the address"
-            )
-        return digests.of_file(shutil.copyfile(origin, path))
-    if parts.scheme not in ("http", "https"):
+        url = f"{_mirror(parts.netloc).rstrip('/')}{parts.path}"
+        parts = urlsplit(url)
+    if parts.scheme not in ("file", "http", "https"):
         raise UsageError(
             f"cannot download `{url}`",
             place=place_of(url),
             remedy="use https://, http:// or file://",
         )
+    if member:
+        return _transfer_member(url, unquote(member), path)
+    if parts.scheme == "file":
+        return digests.of_file(shutil.copyfile(_local_file(url), path))
     from buildctl.core import http
 
     return http.download(url, path, task, verify=verify)
@@ -72,7 +77,31 @@ def transfer(url: str, path: Path, task: Task, *, verify: str | bool = True) -> 
 
 def file_name(url: str) -> str:
     """Return the name of the file that an address leads to."""
-    return Path(unquote(urlsplit(url).path)).name.strip(".") or "download"
+    path = url.partition(_MEMBER)[2] or urlsplit(url).path
+    return Path(unquote(path)).name.strip(".") or "download"
+
+
+def _transfer_member(url: str, member: str, path: Path) -> str:
+    from buildctl.core import archives, http
+
+    def copy(stream: IO[bytes]) -> None:
+        archives.copy_member(stream, file_name(url), member, path)
+
+    if urlsplit(url).scheme == "file":
+        with _local_file(url).open("rb") as file:
+            copy(file)
+    else:
+        http.read_stream(url, copy)
+    return digests.of_file(path)
+
+
+def _local_file(url: str) -> Path:
+    origin = Path(unquote(urlsplit(url).path))
+    if not origin.is_file():
+        raise BuildctlError(
+            f"there is no file at {url}", place=place_of(url), remedy="check the address"
+        )
+    return origin
 
 
 def _require_digest(url: str, found: str, expected: str) -> None:

@@ -17,7 +17,7 @@ from buildctl.inputs import local, trees
 from buildctl.inputs.supplies import Supplies
 from buildctl.inputs.trees import EntryKind, Tree, TreeEntry
 from buildctl.recipe import roles
-from buildctl.recipe.model import Conan, Recipe, Source
+from buildctl.recipe.model import Conan, Contained, Recipe, Source
 from buildctl.recipe.platform import Platform
 from buildctl.recipe.resolving import ResolvedRecipe
 from buildctl.recipe.roles import Role
@@ -95,9 +95,9 @@ class LocalInputs:
         source = replace(source, patches=[_file_name(patch) for patch in source.patches])
 
         if name in self._given:
-            # The recipe's mark, version and terms are about the source that this one replaces.
+            # The recipe's mark is about the source that this one replaces.
             is_public = False
-            source = replace(source, path=str(self._given[name]), version="", terms="")
+            source = _replaced(source, self._given[name])
         if not source.path:
             return source
         tree = local.scan(
@@ -179,6 +179,16 @@ class LocalInputs:
         else:
             added = LocalInput("folder", tree.digest, carried=carried)
         self.by_role[role] = added
+
+
+def _replaced(source: Source, path: Path) -> Source:
+    """Return a source that is read from a path, less what is true only of the recipe's release."""
+    contains = dict(source.contains)
+    for name, project in contains.items():
+        if isinstance(project, Contained):
+            contains[name] = replace(project, version="", purl=project.purl.partition("@")[0])
+    purl = source.purl.partition("@")[0]
+    return replace(source, path=str(path), version="", terms="", purl=purl, contains=contains)
 
 
 def _matches(patterns: list[str]) -> list[Path]:

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from buildctl.core.errors import UsageError
+from buildctl.core.errors import UsageError, suggest
 from buildctl.core.units import parse_size
 from buildctl.recipe.layout import LICENSES, RECORDS
 from buildctl.recipe.model import CMake, Recipe, Source
@@ -37,6 +37,7 @@ def check(recipe: Recipe, place: str) -> None:
             raise UsageError(
                 f"sources `{other}` and `{name}` want the same folder", place=place_of(name)
             )
+    _check_license_texts(recipe)
     for destination in recipe.bundle:
         check_destination(destination, place_of(destination))
     _check_cmake(recipe.cmake)
@@ -66,6 +67,20 @@ def check_destination(path: str, place: str) -> None:
             place=place,
             remedy="put the file elsewhere",
         )
+
+
+def _check_license_texts(recipe: Recipe) -> None:
+    projects = set(recipe.sources)
+    for source in recipe.sources.values():
+        projects.update(source.contains)
+    for source in recipe.sources.values():
+        for name in source.license_of:
+            if name not in projects:
+                raise UsageError(
+                    f"`license-of` names `{name}`, which is no source and is contained in none",
+                    place=place_of(name),
+                    remedy=suggest(name, projects),
+                )
 
 
 def _check_cmake(cmake: CMake) -> None:

@@ -6,11 +6,23 @@ The checks of a file, the JSON Schema and the reference in the docs all come fro
 import re
 from typing import Annotated, Literal
 
+from msgspec import Meta
+
 from buildctl.core.documents import Record
 from buildctl.recipe.checks import Checks
 from buildctl.recipe.device import Device, Test
 from buildctl.recipe.fields import Commit, Name, Sha256, Variable, Version, doc
 from buildctl.recipe.profile import Profile
+
+Purl = Annotated[str, Meta(pattern=r"^pkg:[a-z][a-z0-9.-]*/[!-~]+$")]
+
+
+class Contained(Record, frozen=True):
+    """This is the long form of a project inside a source."""
+
+    license: Annotated[str, doc("Its SPDX licence expression.")] = ""
+    version: Annotated[str, doc("Its version or commit, if that is known.")] = ""
+    purl: Annotated[Purl, doc("Its package URL, such as `pkg:github/google/xnnpack`.")] = ""
 
 
 class Source(Record, frozen=True):
@@ -62,8 +74,13 @@ class Source(Record, frozen=True):
     version: Annotated[str, doc("Its version, for the SBOM.")] = ""
     license: Annotated[str, doc("Its SPDX licence expression, for the SBOM.")] = ""
     contains: Annotated[
-        dict[Name, str], doc("Other projects inside it, with their licences, for the SBOM.")
+        dict[Name, str | Contained],
+        doc("Other projects inside it, with their licences, for the SBOM."),
     ] = {}
+    purl: Annotated[Purl, doc("Its package URL, for the SBOM. Default: from its address.")] = ""
+    license_of: Annotated[
+        list[Name], doc("Its files are only the licence texts of these sources or projects.")
+    ] = []
 
 
 class Option(Record, frozen=True):

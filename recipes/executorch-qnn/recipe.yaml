@@ -24,7 +24,10 @@ sources:
     folder: executorch
     version: $(version)
     license: BSD-3-Clause
-    contains: {flatbuffers: Apache-2.0, flatcc: Apache-2.0, gflags: BSD-3-Clause}
+    contains:
+      flatbuffers: {license: Apache-2.0, purl: pkg:github/google/flatbuffers}
+      flatcc: {license: Apache-2.0, purl: pkg:github/dvidelabs/flatcc}
+      gflags: {license: BSD-3-Clause, purl: pkg:github/gflags/gflags}
   # The build uses torch's code generator and headers, and none of its machine code.
   torch:
     pypi: torch

@@ -24,16 +24,16 @@ sources:
     version: $(version)
     license: BSD-3-Clause
     contains:
-      XNNPACK: BSD-3-Clause
-      cpuinfo: BSD-2-Clause
-      pthreadpool: BSD-2-Clause
-      FP16: MIT
-      FXdiv: MIT
-      Eigen: MPL-2.0
-      pocketfft: BSD-3-Clause
-      flatbuffers: Apache-2.0
-      flatcc: Apache-2.0
-      gflags: BSD-3-Clause
+      XNNPACK: {license: BSD-3-Clause, purl: pkg:github/google/xnnpack}
+      cpuinfo: {license: BSD-2-Clause, purl: pkg:github/pytorch/cpuinfo}
+      pthreadpool: {license: BSD-2-Clause, purl: pkg:github/maratyszcza/pthreadpool}
+      FP16: {license: MIT, purl: pkg:github/maratyszcza/fp16}
+      FXdiv: {license: MIT, purl: pkg:github/maratyszcza/fxdiv}
+      Eigen: {license: MPL-2.0, purl: pkg:git/gitlab.com/libeigen/eigen}
+      pocketfft: {license: BSD-3-Clause, purl: pkg:github/mreineck/pocketfft}
+      flatbuffers: {license: Apache-2.0, purl: pkg:github/google/flatbuffers}
+      flatcc: {license: Apache-2.0, purl: pkg:github/dvidelabs/flatcc}
+      gflags: {license: BSD-3-Clause, purl: pkg:github/gflags/gflags}
   # The build uses torch's code generator and headers, and none of its machine code.
   torch:
     pypi: torch
@@ -96,7 +96,8 @@ when:
     sources:
       executorch:
         prefetch: [backends/xnnpack/third-party/XNNPACK/cmake/DownloadKleidiAI.cmake]
-        contains: {KleidiAI: Apache-2.0}
+        contains:
+          KleidiAI: {license: Apache-2.0, purl: pkg:github/arm-software/kleidiai}
     cmake:
       defines: {EXECUTORCH_XNNPACK_ENABLE_KLEIDI: ON}
       accepts: [-march=armv8.2-a+dotprod, -march=armv8.2-a+i8mm]

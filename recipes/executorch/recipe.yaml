@@ -19,15 +19,70 @@ sources:
     pypi: executorch
     version: $(version)
     license: BSD-3-Clause
+    # The wheel does not say which commits of these it was built from.
     contains:
-      XNNPACK: BSD-3-Clause
-      cpuinfo: BSD-2-Clause
-      pthreadpool: BSD-2-Clause
-      FXdiv: MIT
-      Eigen: MPL-2.0
-      pocketfft: BSD-3-Clause
-      flatbuffers: Apache-2.0
-      flatcc: Apache-2.0
+      XNNPACK: {license: BSD-3-Clause, purl: pkg:github/google/xnnpack}
+      cpuinfo: {license: BSD-2-Clause, purl: pkg:github/pytorch/cpuinfo}
+      pthreadpool: {license: BSD-2-Clause, purl: pkg:github/maratyszcza/pthreadpool}
+      FP16: {license: MIT, purl: pkg:github/maratyszcza/fp16}
+      FXdiv: {license: MIT, purl: pkg:github/maratyszcza/fxdiv}
+      Eigen: {license: MPL-2.0, purl: pkg:git/gitlab.com/libeigen/eigen}
+      pocketfft: {license: BSD-3-Clause, purl: pkg:github/mreineck/pocketfft}
+      flatbuffers: {license: Apache-2.0, purl: pkg:github/google/flatbuffers}
+      flatcc: {license: Apache-2.0, purl: pkg:github/dvidelabs/flatcc}
+      # The kernels are compiled with the headers of the version that the wheel requires.
+      PyTorch: {license: BSD-3-Clause, purl: pkg:pypi/torch, version: 2.15.0}
+
+  # The wheel has only ExecuTorch's own licence text. Of each archive below, only the start is read.
+  xnnpack-license:
+    license-of: XNNPACK
+    url: mirror://debian/pool/main/x/xnnpack/xnnpack_0.0~git20241108.4ea82e5.orig.tar.xz#member=LICENSE
+    mirrors: https://raw.githubusercontent.com/google/XNNPACK/4ea82e595b36106653175dcb04b2aa532660d0d8/LICENSE
+    sha256: 63f519e15726f4c4f830bd958f694c84fecb4e0a4cacc527d2696bb71ef95ada
+  cpuinfo-license:
+    license-of: cpuinfo
+    url: mirror://debian/pool/main/c/cpuinfo/cpuinfo_0.0~git20250327.39ea79a.orig.tar.xz#member=cpuinfo-0.0~git20250327.39ea79a/LICENSE
+    mirrors: https://raw.githubusercontent.com/pytorch/cpuinfo/39ea79a3c132f4e678695c579ea9353d2bd29968/LICENSE
+    sha256: 8e7e60636c3aa0cb03571a1a841ce5697f9551ff92b3c426c2561613d15ade70
+  pthreadpool-license:
+    license-of: pthreadpool
+    url: mirror://debian/pool/main/p/pthreadpool/pthreadpool_0.0~git20240616.560c60d.orig.tar.xz#member=pthreadpool-0.0~git20240616.560c60d/LICENSE
+    mirrors: https://raw.githubusercontent.com/Maratyszcza/pthreadpool/560c60d342a76076f0557a3946924c6478470044/LICENSE
+    sha256: 57814a606b4d0fb087d9a534919084b6c11b58a4174cb5a4aef200187780dc3a
+  fp16-license:
+    license-of: FP16
+    url: mirror://debian/pool/main/f/fp16/fp16_0.0~git20200514.4dfe081.orig.tar.xz#member=fp16-0.0~git20200514.4dfe081/LICENSE
+    mirrors: https://raw.githubusercontent.com/Maratyszcza/FP16/4dfe081cf6bcd15db339cf2680b9281b8451eeb3/LICENSE
+    sha256: 17e4f539024be2749ee729d1e2f01d24cef12ece8c9bf18e91a4349be29c80bf
+  fxdiv-license:
+    license-of: FXdiv
+    url: mirror://debian/pool/main/f/fxdiv/fxdiv_0.0~git20200417.b408327.orig.tar.xz#member=fxdiv-0.0~git20200417.b408327/LICENSE
+    mirrors: https://raw.githubusercontent.com/Maratyszcza/FXdiv/b408327ac2a15ec3e43352421954f5b1967701d1/LICENSE
+    sha256: 7cac00006125b1486a27e4801ed66357236e984c540bd323945ab7b66b078ec3
+  pytorch-license:
+    license-of: PyTorch
+    url: mirror://debian/pool/main/p/pytorch/pytorch_2.6.0+dfsg.orig.tar.xz#member=pytorch-v2.6.0/LICENSE
+    mirrors: https://raw.githubusercontent.com/pytorch/pytorch/v2.6.0/LICENSE
+    sha256: 47a26beb94e3f6b333a3677fc85d546f1fdfd2f0b3686c26d2fb5b10e0134165
+  pocketfft-license:
+    license-of: pocketfft
+    pypi: cython-pocketfft
+    file: cython-pocketfft-0.0.12.tar.gz
+    sha256: 986ec7c100136e33db31cdfb2f63fdf0d5fa6d9e85779983a5811b163b8df0c8
+    only: "*/_pocketfft_lib/LICENSE.md"
+  # These two texts name no author, and so are the same in every project.
+  apache-license:
+    license-of: [runner, flatbuffers, flatcc]
+    pypi: packaging
+    file: packaging-24.2-py3-none-any.whl
+    sha256: 09abb1bccd265c01f4a3aa3f7a7db064b36514d2cba19a2f694fe6150451a759
+    only: "*/LICENSE.APACHE"
+  mozilla-license:
+    license-of: Eigen
+    pypi: pathspec
+    file: pathspec-0.12.1-py3-none-any.whl
+    sha256: a0d503e138a4c123b27490a4f7beda6a01c6f288df0e4a8b79c7eb0dc7b4cc08
+    only: "*/LICENSE"
 
 conan:
   requires: [gflags/2.2.2]
@@ -57,7 +112,16 @@ when:
       executorch:
         file: executorch-1.6.0-cp311-cp311-manylinux_2_28_aarch64.whl
         sha256: 74ab544352a6c8034fac51f16855c9b07d50c48ea3c2fb9953e49c4991d4a11f
-        contains: {KleidiAI: Apache-2.0, torchao: BSD-3-Clause}
+        contains:
+          KleidiAI: {license: Apache-2.0, purl: pkg:github/arm-software/kleidiai}
+          torchao: {license: BSD-3-Clause, purl: pkg:pypi/torchao}
+      apache-license: {license-of: KleidiAI}
+      torchao-license:
+        license-of: torchao
+        pypi: torchao
+        file: torchao-0.18.0-py3-none-any.whl
+        sha256: 5c2b4485341bf28b7fed2c4fc95b9f298e209f41685350f067de85527a05585e
+        only: "*.dist-info/licenses/LICENSE"
     cmake:
       defines: {MORE_COMPONENTS: kernels_torchao}
     checks:
@@ -123,9 +187,11 @@ when:
         terms: Qualcomm's AI Stack licence, which onnxruntime-qnn 2.7.0 has as Qualcomm_LICENSE.pdf
         license-files: [onnxruntime_qnn/Qualcomm_LICENSE.pdf, onnxruntime_qnn/ThirdPartyNotices.txt]
         restricted: [onnxruntime_qnn/*.so]
-        contains: {llvm-runtimes: Apache-2.0 WITH LLVM-exception}
+        contains:
+          llvm-runtimes: {license: Apache-2.0 WITH LLVM-exception, purl: pkg:github/llvm/llvm-project}
       # These come from `examples/executorch/export_qnn.py small`.
       qnn-selftest: {path: qnn-selftest, license: Apache-2.0}
+      apache-license: {license-of: qnn-selftest}
     cmake:
       defines: {MORE_COMPONENTS: backend_qnn}
     bundle:

@@ -21,7 +21,9 @@ sources:
     version: $(version)
     license: Apache-2.0
     license-files: ["**/LICENSE*", "**/NOTICE"]
-    contains: {tvm-ffi: Apache-2.0, dlpack: Apache-2.0}
+    contains:
+      tvm-ffi: {license: Apache-2.0, purl: pkg:pypi/apache-tvm-ffi}
+      dlpack: {license: Apache-2.0, purl: pkg:github/dmlc/dlpack}
 
 sdks:
   clml: ">=3"

@@ -25,7 +25,9 @@ sources:
     version: $(version)
     license: Apache-2.0
     license-files: ["**/LICENSE*", "**/NOTICE"]
-    contains: {tvm-ffi: Apache-2.0, dlpack: Apache-2.0}
+    contains:
+      tvm-ffi: {license: Apache-2.0, purl: pkg:pypi/apache-tvm-ffi}
+      dlpack: {license: Apache-2.0, purl: pkg:github/dmlc/dlpack}
 
 cmake:
   targets: [tvm_runtime, tvm_rpc]
@@ -74,7 +76,8 @@ when:
   - match: {options.opencl: true}
     sources:
       tvm:
-        contains: {OpenCL-Headers: Apache-2.0}
+        contains:
+          OpenCL-Headers: {license: Apache-2.0, purl: pkg:github/khronosgroup/opencl-headers}
     checks:
       strings:
         lib/libtvm_runtime*.so: [device_api.opencl]

@@ -27,7 +27,9 @@ sources:
     only: [tvm_ffi/lib/libtvm_ffi.so, tvm_ffi/include/*, "*/LICENSE", "*/NOTICE"]
     version: 0.1.16
     license: Apache-2.0
-    contains: {dlpack: Apache-2.0, libbacktrace: BSD-3-Clause}
+    contains:
+      dlpack: {license: Apache-2.0, purl: pkg:github/dmlc/dlpack}
+      libbacktrace: {license: BSD-3-Clause, purl: pkg:github/ianlancetaylor/libbacktrace}
 
 cmake:
   source: $(sources.project)

@@ -5,16 +5,16 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote
 
 from buildctl.builders.workspace import Workspace
+from buildctl.bundle import purls
 from buildctl.bundle.manifest import Component
 from buildctl.core import files
 from buildctl.core.errors import UsageError
 from buildctl.engine.work_folder import Compiled
 from buildctl.inputs import downloads
 from buildctl.recipe.layout import LICENSES
-from buildctl.recipe.model import Source
+from buildctl.recipe.model import Contained, Source
 from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.step import Download, Step
 from buildctl.recipe.text import place_of
@@ -42,7 +42,7 @@ def gather(
         "": workspace.needs / LICENSES,
         **{name: Path(path) for name, path in conan.licenses.items()},
     }
-    if from_runtime and CondaRole.TOOLCHAIN in step.conda:
+    if CondaRole.TOOLCHAIN in step.conda:
         folders["toolchain"] = workspace.prefix(CondaRole.TOOLCHAIN) / "share/licenses"
     texts = {}
     for name, folder in folders.items():
@@ -51,7 +51,8 @@ def gather(
     for name, source in step.recipe.sources.items():
         folder = workspace.real(workspace.source(name))
         for file in _license_files(name, source, folder):
-            texts[Path(name, file)] = folder / file
+            for destination in _places_of_text(name, source, file):
+                texts[destination] = folder / file
     for destination, path in texts.items():
         origin = workspace.world.follow(path)
         if origin and origin.is_file():
@@ -68,18 +69,27 @@ def gather(
     return components
 
 
+def _places_of_text(name: str, source: Source, file: str) -> list[Path]:
+    """Return where a licence text of a source goes, within the bundle's licenses/ folder."""
+    if source.license_of:
+        return [Path(project, Path(file).name) for project in source.license_of]
+    return [Path(name, file)]
+
+
 def _components(step: Step, from_runtime: list[str]) -> Iterator[Component]:
     recipe = step.recipe
-    for name, source in recipe.sources.items():
+    software = {name: each for name, each in recipe.sources.items() if not each.license_of}
+    for name, source in software.items():
         declared = source.license
-        if not declared and len(recipe.sources) == 1:
+        if not declared and len(software) == 1:
             declared = recipe.license
         local = step.local_source(name)
         digest = local.digest if local else source.sha256
-        version = source.version or source.tag
-        yield Component(name, "source", version, declared, digest, _package_url(name, source))
-        for inner, terms in source.contains.items():
-            yield Component(inner, "contained", license=terms)
+        purl = purls.of_source(name, source)
+        version = source.version or source.tag or purls.version_in(purl)
+        yield Component(name, "source", version, declared, digest, purl)
+        for inner, project in source.contains.items():
+            yield _contained_component(inner, project)
     for name, pin in step.sdks.items():
         yield Component(name, "sdk", pin.version, pin.license, pin.digest)
     for name in from_runtime:
@@ -89,29 +99,26 @@ def _components(step: Step, from_runtime: list[str]) -> Iterator[Component]:
     for package in step.conda.get(CondaRole.TOOLCHAIN, []):
         name, version, _ = package.file.partition("/")[2].rsplit("-", 2)
         if name.startswith(_IN_EVERY_PROGRAM):
-            url = f"pkg:conda/{name}@{version}"
-            yield Component(name, "toolchain", version, package.license, package.sha256, url)
+            purl = purls.make("conda", name, version)
+            yield Component(name, "toolchain", version, package.license, package.sha256, purl)
+
+
+def _contained_component(name: str, project: str | Contained) -> Component:
+    if isinstance(project, str):
+        return Component(name, "contained", license=project)
+    purl = project.purl and purls.with_version(project.purl, project.version)
+    version = project.version or purls.version_in(purl)
+    return Component(name, "contained", version, project.license, purl=purl)
 
 
 def _download_component(download: Download) -> Component:
     name = downloads.file_name(download.url).removesuffix(".git")
-    source = Source(url=download.url)
+    source = Source(url=download.url, sha256=download.sha256)
     if download.commit:
         source = Source(git=download.url, commit=download.commit)
-    url = _package_url(name, source)
-    return Component(name, "source", download.revision, sha256=download.sha256, purl=url)
-
-
-def _package_url(name: str, source: Source) -> str:
-    if source.pypi:
-        version = source.version and f"@{quote(source.version)}"
-        return f"pkg:pypi/{quote(source.pypi)}{version}?file_name={quote(source.file)}"
-    if source.git:
-        repository = quote(f"git+{source.git}", safe="")
-        return f"pkg:generic/{quote(name)}@{source.commit}?vcs_url={repository}"
-    if source.url:
-        return f"pkg:generic/{quote(name)}?download_url={quote(source.url, safe='')}"
-    return ""
+    purl = purls.of_source(name, source)
+    version = download.revision or purls.version_in(purl)
+    return Component(name, "source", version, sha256=download.sha256, purl=purl)
 
 
 def _license_files(name: str, source: Source, folder: Path) -> list[str]:
@@ -126,7 +133,9 @@ def _license_files(name: str, source: Source, folder: Path) -> list[str]:
                 remedy="give a path or a glob from the source's top folder",
             )
         found += matches
-    if not source.license_files:
+    if source.license_of and not source.license_files:
+        found = files.walk(folder)
+    elif not source.license_files:
         found = list(_usually_named(folder))
     real = folder.resolve()
     names = [str(path.relative_to(folder)) for path in found]
