@@ -59,6 +59,8 @@ def record_table(record, records):
         fields = [field for field in fields if field.name not in Body.__struct_fields__]
     rows = []
     for field in fields:
+        if field.type.extra_json_schema.get("deprecated"):
+            continue
         meaning = field.type.extra_json_schema["description"]
         if field.required:
             meaning += " Required."

@@ -11,7 +11,7 @@ from msgspec import Meta
 from buildctl.core.documents import Record
 from buildctl.recipe.checks import Checks
 from buildctl.recipe.device import Device, Test
-from buildctl.recipe.fields import Commit, Name, Sha256, Variable, Version, doc
+from buildctl.recipe.fields import RETIRED, Commit, Name, Sha256, Variable, Version, doc
 from buildctl.recipe.profile import Profile
 
 Purl = Annotated[str, Meta(pattern=r"^pkg:[a-z][a-z0-9.-]*/[!-~]+$")]
@@ -123,14 +123,11 @@ class Stage(Record, frozen=True):
     batch: Annotated[
         list[str], doc("Globs of C sources that may be compiled several at a time.")
     ] = []
-    batch_folders: Annotated[
-        bool, doc("Batch in local folders too, where an edit compiles a whole batch.")
-    ] = True
-    seconds: Annotated[
-        dict[str, float],
-        doc("Compile times of sources, by the end of their path; they size batches."),
-    ] = {}
-    precompile: Annotated[bool, doc("Precompile the headers that many sources begin with.")] = False
+    precompile: Annotated[
+        bool | None, doc("Precompile the headers that sources begin with. Default: where it pays.")
+    ] = None
+    batch_folders: Annotated[bool, RETIRED] = True
+    seconds: Annotated[dict[str, float], RETIRED] = {}
 
 
 class CMake(Stage, frozen=True):

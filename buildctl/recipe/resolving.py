@@ -19,7 +19,7 @@ from buildctl.recipe.text import place_of, with_place
 
 _FILLED_BY_THE_BUILD = ("cmake", "environment", "bundle", "wheel")
 _FILLED_ON_THE_DEVICE = ("device", "tests", "profile")
-_ACCELERATIONS = ("batch", "batch-folders", "seconds", "precompile")
+_ACCELERATIONS = ("batch", "precompile")
 _SHARED_BY_STAGES = ("source", "build-type", "generator", "defines", "flags", *_ACCELERATIONS)
 _BUILD_PATHS = ("build", "destdir", "install", "needs", "python", "toolchain", "toolchain-file")
 

@@ -31,13 +31,6 @@ sources:
 
 cmake:
   targets: [tvm_runtime, tvm_rpc]
-  # These start first, since they took far longer than their size suggests in a build of 0.25.dev0.
-  seconds: {
-    sort.cc: 7, vm/builtin.cc: 5.5, kv_state.cc: 5.2, container.cc: 5, file_utils.cc: 4.3, lm_support.cc: 4.1,
-    vm.cc: 3.9, tensor_cache_support.cc: 3.8, object.cc: 3.7, rpc_module.cc: 3.6, loader.cc: 3.5,
-    reflection_extra.cc: 3.4, extra/module.cc: 3.4, serialization.cc: 3.3, disco/builtin.cc: 3.2,
-    socket_session.cc: 3.2, const_loader_module.cc: 3, process_session.cc: 2.9, rpc_endpoint.cc: 2.8,
-  }
   defines:
     USE_CPP_RPC: ON
     USE_RPC: ON

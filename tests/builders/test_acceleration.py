@@ -83,19 +83,18 @@ def test_batches_keep_statics_and_macros_apart_and_follow_edits(cli, project):
 
 
 def test_an_archive_gets_larger_batches_than_a_folder_that_may_be_edited(cli, project):
-    support.write(project, library("batch: ['*.c'], seconds: {b.c: 3}"))
+    long = "int b(void) { return 0; }" + "int unused(void);" * 5000
+    support.write(project, library("batch: ['*.c']", b=long))
     assert prints(cli, build(cli)) == "0 0 0 0"
     assert sorted(runs(cli)) == ["a.c", "b.c", "main.c"]
     assert prints(cli, build(cli, as_archive(project))) == "0 0 0 0"
     assert sorted(runs(cli)) == ["a.c", "main.c"]
 
 
-def test_a_recipe_may_leave_the_files_of_a_folder_apart(cli, project):
-    support.write(project, library("batch: ['*.c'], batch-folders: false"))
-    build(cli)
-    assert len(runs(cli)) == 5
-    build(cli, as_archive(project))
-    assert len(runs(cli)) == 2
+def test_the_retired_keys_are_accepted_and_change_nothing(cli, project):
+    support.write(project, library("batch: ['*.c'], batch-folders: false, seconds: {b.c: 30}"))
+    assert prints(cli, build(cli)) == "0 0 0 0"
+    assert sorted(runs(cli)) == ["a.c", "main.c"]
 
 
 def test_a_batch_that_the_compiler_rejects_is_taken_apart_and_not_tried_again(cli, project):

@@ -26,8 +26,8 @@ def sources(folder, files):
     return [CompiledSource(str(folder / name), search) for name in files if name.endswith(".c")]
 
 
-def grouped(folder, files, seconds=None, most=batches.SECONDS_IN_FOLDER):
-    chosen = batches.choose(sources(folder, files), seconds or {}, most)
+def grouped(folder, files, most=batches.MOST_BYTES_IN_FOLDER):
+    chosen = batches.choose(sources(folder, files), most)
     return sorted("".join(Path(each.path).stem for each in batch) for batch in chosen)
 
 
@@ -131,13 +131,6 @@ def test_a_shared_header_and_a_source_s_own_macro_are_no_clash(tmp_path):
     text = '#include "h.h"\n#define OWN 1\nint %s(void) { return OWN + SHARED + helper(); }'
     header = GUARD + "#define SHARED 1\nstatic int helper(void) { return 1; }"
     assert grouped(tmp_path, {"a.c": text % "a", "b.c": text % "b", "h.h": header}) == ["ab"]
-
-
-def test_measured_times_bound_a_batch(tmp_path):
-    files = {"a.c": "", "b.c": "", "slow/a.c": "", "c.c": "", "d.c": ""}
-    seconds = {"a.c": 1, "slow/a.c": 5, "d.c": 5}
-    assert grouped(tmp_path, files, seconds) == ["a", "abc", "d"]
-    assert grouped(tmp_path, files, seconds, batches.SECONDS_IF_PINNED) == ["abac", "d"]
 
 
 @pytest.mark.parametrize("change", [{"0_.c": "int x;" * 9000}, {"new_.c": "int x;" * 1000}])

@@ -6,7 +6,7 @@ C++ no text can show that, because any declaration may change which overload a c
 """
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from buildctl.builders.batching.includes import CompiledSource, Reading, SearchPath
@@ -15,39 +15,20 @@ from buildctl.builders.batching.includes import CompiledSource, Reading, SearchP
 MOST_NEIGHBOURS = 64
 # An edit compiles a whole batch again, so those of a local folder are short. The others are
 # bounded too, since with many cores the longest batch is the least time that a build can take.
-SECONDS_IN_FOLDER = 2
-SECONDS_IF_PINNED = 7
-SECONDS_OF_CPP_HEADERS = 0.9
-_BYTES_OF_C_A_SECOND = 32_000
-_BYTES_OF_CPP_A_SECOND = 12_000
+MOST_BYTES_IN_FOLDER = 64_000
+MOST_BYTES_IF_PINNED = 224_000
 # The first can hide a static name in a macro. The others have another value in a batch.
 _RISKY_WORDS = frozenset(("static", "__COUNTER__", "__BASE_FILE__", "__INCLUDE_LEVEL__"))
 
 Batch = list[CompiledSource]
 
 
-def seconds(path: str, size: int, measured: Mapping[str, float]) -> float:
-    """Return a cautious guess at the time that a source takes, beyond that of its headers.
-
-    No clock is read, since the bundle would then depend on it.
-    """
-    is_c = path.endswith(".c")
-    endings = [ending for ending in measured if path.endswith(f"/{ending}")]
-    if not endings:
-        return size / (_BYTES_OF_C_A_SECOND if is_c else _BYTES_OF_CPP_A_SECOND)
-    whole = measured[max(endings, key=len)]
-    return whole if is_c else max(0, whole - SECONDS_OF_CPP_HEADERS)
-
-
-def choose(
-    sources: Sequence[CompiledSource], measured: Mapping[str, float], most_seconds: float
-) -> list[Batch]:
+def choose(sources: Sequence[CompiledSource], most_bytes: int) -> list[Batch]:
     """Put each source into one batch, perhaps alone. All must have the same compiler command."""
     rules = _Rules(sources)
-    times = {each: seconds(each.path, each.outline.size, measured) for each in sources}
 
     def fits(source: CompiledSource, batch: Batch) -> bool:
-        if times[source] + sum(map(times.__getitem__, batch)) > most_seconds:
+        if sum(each.outline.size for each in (source, *batch)) > most_bytes:
             return False
         return all(rules.can_share(source, other) for other in batch)
 

@@ -127,7 +127,6 @@ class Rewrite:
             return (
                 edge.rule.startswith("C_")
                 and any(pattern.match(path) for pattern in patterns)
-                and (stage.batch_folders or not path.startswith(folders))
                 and unescape(output).rpartition("/")[2] not in named_objects
                 and all(rule == "phony" or "_LINKER__" in rule for rule in rules)
             )
@@ -144,10 +143,10 @@ class Rewrite:
                 runs += [[edge] for edge in group]
                 continue
             owners = {self._source(edge): edge for edge in group}
-            most_seconds = batches.SECONDS_IF_PINNED
+            most_bytes = batches.MOST_BYTES_IF_PINNED
             if any(source.path.startswith(folders) for source in owners):
-                most_seconds = batches.SECONDS_IN_FOLDER
-            for batch in batches.choose(list(owners), stage.seconds, most_seconds):
+                most_bytes = batches.MOST_BYTES_IN_FOLDER
+            for batch in batches.choose(list(owners), most_bytes):
                 runs.append([owners[source] for source in batch])
         return runs
 
