@@ -98,6 +98,19 @@ def test_a_conanfile_and_a_python_project_are_taken_up(tmp_path):
     assert recipe["packages"] == {"pypi": ["cython>=3"]} and "wheel" in recipe
 
 
+@pytest.mark.parametrize(
+    ("text", "is_used"),
+    [
+        ("from conan import ConanFile\nclass A(ConanFile):\n  requires = 'zlib/1.3'", True),
+        ("from conan import ConanFile\nclass A(ConanFile):\n  name = 'requires'", False),
+        ("from conans import ConanFile\nclass A(ConanFile):\n  requires = 'zlib/1.3'", False),
+    ],
+)
+def test_a_conanfile_counts_only_if_it_brings_dependencies(tmp_path, text, is_used):
+    files = {"CMakeLists.txt": "project(a)\ninstall(FILES a)", "conanfile.py": text}
+    assert ("conan" in recipe_for(tmp_path, files)) == is_used
+
+
 def test_files_as_windows_saves_them_are_read(tmp_path):
     text = "project(demo\n  VERSION 2.30)\n#[[ project(no)\n]]\ninstall(FILES a)\n"
     lists = text.replace("\n", "\r\n").encode("utf-8-sig") + b"# \xe9"

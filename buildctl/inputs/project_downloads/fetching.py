@@ -21,6 +21,12 @@ from buildctl.store.context import Context
 _DISCOVERY = "/info/refs?service=git-upload-pack"
 
 
+class UnlistedAddress(BuildctlError):
+    """A project has asked for an address that could be fetched if the recipe listed it."""
+
+    address: str
+
+
 def pin(context: Context, recipe: Recipe, wanted: Download) -> Download:
     """Return a permitted download with the sha256 or the commit that it has now."""
     with context.store.scratch() as scratch:
@@ -86,11 +92,13 @@ def refusal(recipe: Recipe, address: str, brief: str) -> BuildctlError:
     remedy = f"if you trust it, add this line to the recipe: {line}"
     if recipe.downloads:
         remedy = f"if you trust it, add this to the recipe's `downloads`: '{pattern}'"
-    return BuildctlError(
+    error = UnlistedAddress(
         f"{brief}, which the recipe's `downloads` does not list",
         place=place_of(recipe.name),
         remedy=remedy,
     )
+    error.address = address
+    return error
 
 
 def _transfer(recipe: Recipe, url: str, path: Path, task: Task) -> str:
