@@ -37,12 +37,14 @@ def test_a_stored_bundle_opens_whole(cli):
     assert "share/notes.txt" in cli("inspect", BUNDLE).stdout
 
 
-def test_a_project_of_the_first_release_builds_with_its_lock_unchanged(cli, tmp_path):
+def test_a_project_of_the_first_release_builds_and_its_lock_keeps_every_pin(cli, tmp_path):
     project = shutil.copytree(RELEASED / "project", tmp_path / "released")
     bundle = cli.build("--platform=board", "-o", "tone=loud", cwd=project)["path"]
     assert cli("run", bundle, "--", "speak").stdout == "HELLO loud\n"
-    lock = "buildctl.lock"
-    assert (project / lock).read_bytes() == (RELEASED / "project" / lock).read_bytes()
+    before = json.loads((RELEASED / "project/buildctl.lock").read_text())
+    after = json.loads((project / "buildctl.lock").read_text())
+    assert {section: after[section] for section in before} == before
+    assert "linux-x86_64" in after["toolchains"]
 
 
 def test_what_the_first_release_published_is_pulled_verified_inspected_and_tested(cli):

@@ -55,7 +55,7 @@ USES = {
 def test_it_builds_the_same_in_two_stores_and_a_program_that_needs_it_runs(
     name, cli, project, tmp_path
 ):
-    recipe = REAL / name / "recipe.yaml"
+    recipe = shutil.copytree(REAL, project / "real") / name / "recipe.yaml"
     assert len(recipe.read_text().splitlines()) < 15
     elsewhere = support.Cli(project, support.new_store(tmp_path / "another-store"))
     built = cli.build(recipe, *ARM)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from buildctl.builders.downloads.pins import UnpinnedDownload
-from buildctl.core.errors import BuildctlError, MissingError, UsageError
+from buildctl.core.errors import BuildctlError, UsageError
 from buildctl.inputs import lock
 from buildctl.planning.plan import Plan
 from buildctl.recipe.reading import shown
@@ -96,12 +96,8 @@ def _add_to_lock(context: Context, plan: Plan, step_id: str, wanted: Download) -
     known = pins.downloads(step.recipe.name)
     by_title = {each.title: each for downloads in known.values() for each in downloads}
     pinned = by_title.get(wanted.title)
-    if pinned is None:
-        if context.offline:
-            raise MissingError(
-                f"{pins.path} does not pin {wanted.title}, and --offline forbids looking it up",
-                remedy="run `buildctl fetch` with the same arguments where there is a network",
-            )
+    if pinned is None or context.locked:
+        pins.require_may_look_up(wanted.title)
         pinned = fetching.pin(context, step.recipe, Download(wanted.url, wanted.revision))
     downloads = sorted({*step.downloads, pinned}, key=lambda each: each.title)
     pins.set_downloads(step.recipe.name, known | {step.configuration: downloads})

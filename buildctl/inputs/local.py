@@ -15,6 +15,7 @@ from buildctl.recipe.text import place_of
 from buildctl.store.context import Context
 
 _NEVER_SOURCE = frozenset((".git", ".hg", ".svn", "__pycache__", "buildctl.lock"))
+_LOCK_BEING_WRITTEN = ".buildctl.lock."
 _MARKS_OF_OUTPUT = ("CMakeCache.txt", "pyvenv.cfg")
 _BUILDCTL_OUTPUT = re.compile(r".*\.tar\.zst(\..*)?|.*\.whl|\..*\.partial")
 
@@ -73,7 +74,10 @@ class _Omissions:
         if folder != str(self.root) and any(mark in names for mark in _MARKS_OF_OUTPUT):
             return set(names)
         omitted = self._by_folder.get(folder, set()) | _NEVER_SOURCE
-        holds_bundles = ".tar.zst." in "/".join(names)
+        listing = "/".join(names)
+        if _LOCK_BEING_WRITTEN in listing:
+            omitted |= {name for name in names if name.startswith(_LOCK_BEING_WRITTEN)}
+        holds_bundles = ".tar.zst." in listing
         if holds_bundles or (not names and folder.endswith("/dist")):
             omitted |= {".", *filter(_BUILDCTL_OUTPUT.fullmatch, names)}
         return omitted

@@ -10,6 +10,8 @@ from msgspec import Struct
 from buildctl.core import host
 from buildctl.core.errors import MissingError, UsageError, suggest
 from buildctl.core.host import HOST
+from buildctl.inputs import lock
+from buildctl.inputs.lock import Lock
 from buildctl.planning.request import Request
 from buildctl.recipe import build_types, catalog, compilers, options, resolving
 from buildctl.recipe.platform import Platform
@@ -27,6 +29,8 @@ class NodeKey(NamedTuple):
     file: Path
     platform: str
     options: OptionValues
+    lock: Path
+    """The lock of the recipe that was asked for pins the compilers of all that it depends on."""
     build_type: str = ""
     compiler: str = ""
     """If this or the build type is empty, the recipe's own is used."""
@@ -48,24 +52,27 @@ class Node(Struct, frozen=True):
 class Graph:
     """This holds the builds that a request asks for, and all that they depend on."""
 
-    def __init__(self, context: Context, request: Request) -> None:
+    def __init__(self, context: Context, request: Request, *, update_lock: bool = False) -> None:
         host.require_build_machine()
         self.nodes: dict[NodeKey, Node] = {}
         """Each node comes after all that it depends on."""
         self.wanted: list[NodeKey] = []
+        self.locks: dict[Path, Lock] = {}
+        self._update_lock = update_lock
         self._context = context
         self._request = request
         self._recipes: dict[Path, RecipeFile] = {}
-        self._platforms: dict[str, Platform] = {}
+        self._platforms: dict[tuple[str, Path | None], Platform] = {}
         self._missing_options: dict[str, str] = {}
         self._sdks_of_unresolved: list[tuple[str, str]] = []
 
         build_type = build_types.normalise(request.build_type)
         compiler = compilers.normalise(request.compiler)
         for file in catalog.find_recipes(request.recipes, context.project):
+            lock_file = lock.find(file, context.project)
             for platform in self._chosen_platforms(self._recipe(file)):
                 for values in _combinations(request.options):
-                    key = NodeKey(file, platform.name, values, build_type, compiler)
+                    key = NodeKey(file, platform.name, values, lock_file, build_type, compiler)
                     self.wanted.append(key)
                     self._add(key)
         self._check_options()
@@ -80,11 +87,19 @@ class Graph:
             needed += node.resolved.recipe.sdks.items()
         return needed + self._sdks_of_unresolved
 
-    def platform(self, name: str) -> Platform:
-        """Return a platform, which is read only once."""
-        if name not in self._platforms:
-            self._platforms[name] = catalog.load_platform(name, self._context.project)
-        return self._platforms[name]
+    def platform(self, name: str, lock_file: Path | None = None) -> Platform:
+        """Return a platform, which is read only once. With a lock, it has that lock's compiler."""
+        if (name, lock_file) not in self._platforms:
+            pin = self.lock(lock_file).toolchain if lock_file else None
+            loaded = catalog.load_platform(name, self._context.project, pin)
+            self._platforms[name, lock_file] = loaded
+        return self._platforms[name, lock_file]
+
+    def lock(self, file: Path) -> Lock:
+        """Return a lock, which is read only once."""
+        if file not in self.locks:
+            self.locks[file] = Lock(self._context, file, update=self._update_lock)
+        return self.locks[file]
 
     def _recipe(self, file: Path) -> RecipeFile:
         if file not in self._recipes:
@@ -157,7 +172,7 @@ class Graph:
     def _resolve(self, key: NodeKey) -> Node | None:
         """Return the node, or None if an option is missing, which is reported with the others."""
         written = self._recipe(key.file)
-        platform = self.platform(key.platform)
+        platform = self.platform(key.platform, key.lock)
         given = dict(key.options)
         self._require_supported(written, platform)
         missing = resolving.missing_options(written, given)
@@ -178,7 +193,7 @@ class Graph:
         needs = [key._replace(file=file_of(name)) for name in resolved.recipe.needs]
         tools = {}
         for name, recipe in resolved.recipe.tools.items():
-            tools[name] = NodeKey(file_of(recipe), f"linux-{HOST}", key.options)
+            tools[name] = NodeKey(file_of(recipe), f"linux-{HOST}", key.options, key.lock)
         return Node(resolved, list(dict.fromkeys(needs)), tools)
 
     def _require_supported(self, written: RecipeFile, platform: Platform) -> None:

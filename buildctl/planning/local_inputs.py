@@ -42,7 +42,7 @@ class LocalInputs:
         self._file = resolved.file
         self._folder = resolved.file.parent
         self._is_marked = not resolved.recipe.private
-        self._is_built_in = self._has_built_in_twin()
+        self.is_built_in = self._has_built_in_twin()
         self.by_role: dict[Role, LocalInput] = {}
         self.private_environment: dict[str, str] = {}
         self.platform = self._take_toolchain(resolved.platform)
@@ -56,7 +56,7 @@ class LocalInputs:
 
     @property
     def _is_public(self) -> bool:
-        return self._is_marked or self._is_built_in
+        return self._is_marked or self.is_built_in
 
     def _has_built_in_twin(self) -> bool:
         """Compare by content, since a clone of buildctl has the built-in recipes in ./recipes."""

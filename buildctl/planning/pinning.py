@@ -1,5 +1,6 @@
 """Pinning turns a resolved recipe into a step: every remote input gets its hash."""
 
+import errno
 import os
 import re
 from collections.abc import Collection, Iterable
@@ -15,13 +16,13 @@ from buildctl.core.host import HOST
 from buildctl.inputs import conda, local, lock, terms
 from buildctl.inputs.lock import Lock
 from buildctl.inputs.supplies import Supplies
-from buildctl.planning.graph import Graph
+from buildctl.planning.graph import Graph, NodeKey
 from buildctl.planning.local_inputs import LocalInputs
 from buildctl.planning.request import Request
 from buildctl.recipe import roles
 from buildctl.recipe.model import Recipe, Source
 from buildctl.recipe.platform import Platform
-from buildctl.recipe.resolving import ResolvedRecipe
+from buildctl.recipe.reading import shown
 from buildctl.recipe.roles import CondaRole
 from buildctl.recipe.step import CondaPackage, Download, PypiFile, SdkPin, Step
 from buildctl.recipe.text import place_of
@@ -29,6 +30,8 @@ from buildctl.store.context import Context
 
 if TYPE_CHECKING:
     from buildctl.inputs.sdks import Sdk
+
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class StepMaker:
@@ -41,7 +44,8 @@ class StepMaker:
         self._context = context
         self._graph = graph
         self._update_lock = update_lock
-        self._locks: dict[Path, Lock] = {}
+        self._project_locks: set[Path] = set()
+        """These belong to recipes of the user's own."""
         self._sdks: dict[str, Sdk] = {}
         given = {
             name: local.locate(path, context.project) for name, path in request.sources.items()
@@ -56,10 +60,13 @@ class StepMaker:
             self._locate_sdks(request, recipes)
             require_accepted_terms(context, recipes, request.accepted_licenses)
 
-    def pin(self, resolved: ResolvedRecipe, needs: list[str], tools: dict[str, str]) -> Step:
-        """Return the recipe's step. `needs` and `tools` hold the ids of its dependencies."""
+    def pin(self, key: NodeKey, needs: list[str], tools: dict[str, str]) -> Step:
+        """Return a node's step. `needs` and `tools` hold the ids of its dependencies."""
+        resolved = self._graph.nodes[key].resolved
         inputs = self._local[id(resolved)]
-        pins = self._lock_of(resolved.file)
+        pins = self._graph.lock(lock.find(resolved.file, self._context.project))
+        if not inputs.is_built_in:
+            self._project_locks.add(pins.path)
         platform = inputs.platform
         sources = dict(inputs.recipe.sources)
         for name, source in sources.items():
@@ -67,7 +74,7 @@ class StepMaker:
                 sources[name] = self._pin_source(pins, source, resolved.file.parent)
         recipe = replace(inputs.recipe, sources=sources, needs=[], tools={})
         recipe, conan_lock = self._pin_conan(pins, recipe, inputs)
-        packages = self._pin_conda(pins, recipe, platform)
+        packages = self._pin_tools(key.lock, platform) | _pin_packages(pins, recipe, platform)
         step = Step(
             recipe=recipe,
             platform=platform,
@@ -85,14 +92,30 @@ class StepMaker:
             tools=tools,
             versions=_tool_versions(recipe),
         )
+        self._graph.lock(key.lock).record_versions(step.versions)
         if recipe.may_download:
             return replace(step, downloads=self._known_downloads(pins, step))
         return step
 
     def save(self) -> None:
-        """Write the new pins to their lock files."""
-        for pins in self._locks.values():
+        """Write what was looked up to the lock files."""
+        for pins in self._graph.locks.values():
             pins.save(always=self._update_lock is not None)
+
+    def save_defaults(self) -> None:
+        """Write buildctl's own pins to the lock files. A built-in recipe alone starts none."""
+        for path, pins in self._graph.locks.items():
+            if not (path in self._project_locks or path.exists()):
+                continue
+            try:
+                pins.save_defaults()
+            except OSError as error:
+                if error.errno not in _READ_ONLY or self._update_lock is not None:
+                    raise
+                self._context.reporter.warn(
+                    f"cannot write {shown(path)}, so another buildctl may build this with"
+                    " another compiler; run `buildctl lock` in a checkout that can be written to"
+                )
 
     def _locate_sdks(self, request: Request, recipes: list[Recipe]) -> None:
         if not (self._graph.sdks or request.sdks):
@@ -109,12 +132,6 @@ class StepMaker:
 
     def _sdk_pins(self, names: list[str]) -> dict[str, SdkPin]:
         return {name: self._sdks[name].pin for name in names if name in self._sdks}
-
-    def _lock_of(self, recipe_file: Path) -> Lock:
-        path = lock.find(recipe_file, self._context.project)
-        if path not in self._locks:
-            self._locks[path] = Lock(self._context, path, update=bool(self._update_lock))
-        return self._locks[path]
 
     def _pin_source(self, pins: Lock, source: Source, folder: Path) -> Source:
         from buildctl.inputs import sources
@@ -147,25 +164,20 @@ class StepMaker:
         remotes = {name: self.supplies.publish(url) for name, url in recipe.conan.remotes.items()}
         return replace(recipe, conan=replace(recipe.conan, remotes=remotes)), locked
 
-    def _pin_conda(
-        self, pins: Lock, recipe: Recipe, platform: Platform
+    def _pin_tools(
+        self, lock_file: Path, platform: Platform
     ) -> dict[CondaRole, list[CondaPackage]]:
+        host = self._graph.platform(f"linux-{HOST}", lock_file)
         wanted = {
             CondaRole.TOOLCHAIN: platform.toolchain.conda,
             CondaRole.CLANG: platform.toolchain.clang.conda,
             CondaRole.TOOLS: list(conda.TOOLS),
-            CondaRole.HOST: self._graph.platform(f"linux-{HOST}").toolchain.conda,
+            CondaRole.HOST: host.toolchain.conda,
         }
         if platform.family == "linux-aarch64" and platform.arch != HOST:
             wanted[CondaRole.EMULATOR] = list(conda.emulator_specs(platform.arch))
-        if not recipe.wheel:
-            wanted[CondaRole.PACKAGES] = recipe.packages.conda_specs
-        packages = {role: conda.pin(pins, specs) for role, specs in wanted.items() if specs}
-        if recipe.wheel:
-            from buildctl.inputs import python
-
-            packages |= python.pin(pins, recipe.wheel, platform, recipe.packages.conda)
-        return packages
+        pins = self._graph.lock(lock_file)
+        return {role: conda.pin(pins, specs) for role, specs in wanted.items() if specs}
 
 
 def require_accepted_terms(
@@ -181,6 +193,18 @@ def require_accepted_terms(
                     remedy=terms.advice(name, source.terms),
                 )
             terms.remember(context, name, source.terms)
+
+
+def _pin_packages(
+    pins: Lock, recipe: Recipe, platform: Platform
+) -> dict[CondaRole, list[CondaPackage]]:
+    if recipe.wheel:
+        from buildctl.inputs import python
+
+        return python.pin(pins, recipe.wheel, platform, recipe.packages.conda)
+    if recipe.packages.conda_specs:
+        return {CondaRole.PACKAGES: conda.pin(pins, recipe.packages.conda_specs)}
+    return {}
 
 
 def _pin_wheels(

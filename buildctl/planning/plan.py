@@ -50,12 +50,15 @@ class Plan(Struct, frozen=True):
         return [*self.closure(step.needs, tools=False), *step.tools.values()]
 
 
-def plan(context: Context, request: Request, *, update_lock: bool | None = None) -> Plan:
+def plan(
+    context: Context, request: Request, *, update_lock: bool | None = None, pin_all: bool = False
+) -> Plan:
     """Return the plan for a request, and write new pins into the lock.
 
     If `update_lock` is given, the lock is all that is wanted, and SDKs are left out.
+    With `pin_all`, the lock also gets the pins that come with buildctl, such as the compiler.
     """
-    graph = Graph(context, request)
+    graph = Graph(context, request, update_lock=bool(update_lock))
     maker = StepMaker(context, request, graph, update_lock)
     ids: dict[NodeKey, str] = {}
     steps: dict[str, Step] = {}
@@ -63,12 +66,14 @@ def plan(context: Context, request: Request, *, update_lock: bool | None = None)
     for key, node in graph.nodes.items():
         needs = [ids[need] for need in node.needs]
         tools = {name: ids[tool] for name, tool in node.tools.items()}
-        step = maker.pin(node.resolved, needs, tools)
+        step = maker.pin(key, needs, tools)
         step_id = step.id
         ids[key] = step_id
         steps[step_id] = step
         files[step_id] = node.resolved.file
     maker.save()
+    if pin_all:
+        maker.save_defaults()
     wanted = list(dict.fromkeys(ids[key] for key in graph.wanted))
     _require_distinct_titles(steps[step_id] for step_id in wanted)
     return Plan(steps, wanted, maker.supplies, files)

@@ -1,7 +1,7 @@
 """This module finds recipes and platforms by name. The project's go before the built-in ones."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,11 @@ _ARCHITECTURES = {
     "amd64": "x86_64",
     "x64": "x86_64",
 }
+# These keys of a built-in toolchain depend on the compiler's version.
+_COMPILER_KEYS = ("conda", "runtime", "conan", "clang")
+
+PinCompiler = Callable[[str, dict[str, Any]], dict[str, Any]]
+"""Given a built-in platform's name and its compiler's settings, this returns those to use."""
 
 
 def architecture(name: str) -> str:
@@ -94,18 +99,20 @@ def platforms(project: Path) -> dict[str, Path]:
     return descriptions(project, "toolchains")
 
 
-def load_platform(name: str, project: Path) -> Platform:
+def load_platform(name: str, project: Path, pin: PinCompiler | None = None) -> Platform:
     """Return a platform, with what it extends filled in and its toolchain's paths made whole."""
     known = platforms(project)
     system, _, arch = name.lower().partition("-")
     usual_spelling = f"{system}-{_ARCHITECTURES.get(arch)}"
     if name not in known and usual_spelling in known:
         name = usual_spelling
-    data = _read_platform(name, known, children=())
+    data = _read_platform(name, known, pin, children=())
     return decoding.decode(data, Platform, "the platform")
 
 
-def _read_platform(name: str, known: dict[str, Path], children: tuple[str, ...]) -> dict[str, Any]:
+def _read_platform(
+    name: str, known: dict[str, Path], pin: PinCompiler | None, children: tuple[str, ...]
+) -> dict[str, Any]:
     """`children` names the platforms that extend this one, and are being read."""
     if name not in known:
         raise UsageError(
@@ -125,10 +132,22 @@ def _read_platform(name: str, known: dict[str, Path], children: tuple[str, ...])
     for key in ("file", "folders"):
         if isinstance(toolchain, dict) and key in toolchain:
             toolchain[key] = _make_absolute(toolchain[key], known[name].parent)
+    is_built_in = known[name].parent == BUILT_IN / "toolchains"
+    if pin and is_built_in and "conda" in own["toolchain"]:
+        _pin_compiler(name, own["toolchain"], pin)
     parent = own.get("extends")
     if isinstance(parent, str):
-        _inherit(own, _read_platform(parent, known, (*children, name)))
+        _inherit(own, _read_platform(parent, known, pin, (*children, name)))
     return own
+
+
+def _pin_compiler(name: str, toolchain: dict[str, Any], pin: PinCompiler) -> None:
+    own = {key: toolchain[key] for key in _COMPILER_KEYS if key in toolchain}
+    pinned = pin(name, own)
+    for key in _COMPILER_KEYS:
+        # An equal value stays, since it knows the line that it was written on.
+        if key in pinned and pinned[key] != own.get(key):
+            toolchain[key] = pinned[key]
 
 
 def _inherit(own: dict[str, Any], parent: dict[str, Any]) -> None:

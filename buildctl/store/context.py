@@ -20,6 +20,8 @@ class Context(Struct, frozen=True):
     project: Path = field(default_factory=Path.cwd)
     """This folder may hold recipes/, toolchains/ and buildctl.lock."""
     offline: bool = False
+    locked: bool = False
+    """If this is set, whatever would change a lock file is an error."""
 
     def require_network(self, what: str) -> None:
         """Refuse to fetch something if the call is offline."""

@@ -28,6 +28,7 @@ def build(
     *recipes: str | Path | Request,
     out: Path | str = "dist",
     jobs: int | None = None,
+    locked: bool = False,
     cache: str | None = None,
     cache_read_only: bool = False,
     no_cache: bool = False,
@@ -40,6 +41,7 @@ def build(
     """Put one bundle into `out` for each recipe, platform and choice of options.
 
     With `no_cache`, nothing that was built before is used, and nothing is kept for later.
+    With `locked`, it is an error if buildctl.lock would have to change.
     """
     request = Request.of(recipes, selection)
     _check_executor_choice(docker, cluster)
@@ -76,7 +78,7 @@ def build(
             stack.callback(executor.close)
 
         locate_sdks = executor.locate_sdks if executor else request.locate_sdks
-        planned = plan(context, replace(request, locate_sdks=locate_sdks))
+        planned = plan(context, replace(request, locate_sdks=locate_sdks), pin_all=True)
         with learning.pinning(context, planned):
             results = execution.execute(
                 building, planned, jobs=jobs, shared=shared, executor=executor
@@ -86,7 +88,7 @@ def build(
         ]
 
     with opened(context) as context:
-        return learning.until_pinned(context, attempt)
+        return learning.until_pinned(replace(context, locked=locked or context.locked), attempt)
 
 
 def _check_executor_choice(docker: bool, cluster: str | None) -> None:

@@ -39,7 +39,7 @@ def fetch(
 
 
 def _learn_downloads(request: Request, context: Context, _: ExitStack) -> Plan:
-    planned = plan(context, request)
+    planned = plan(context, request, pin_all=True)
     downloading = [key for key, step in planned.steps.items() if step.recipe.may_download]
     with learning.pinning(context, planned):
         execution.execute(context, replace(planned, wanted=downloading))

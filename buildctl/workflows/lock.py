@@ -58,5 +58,5 @@ def _lock_recipe(context: Context, request: Request, file: Path, update: bool) -
 
 
 def _pin(context: Context, request: Request, update: bool) -> list[Path]:
-    planned = plan(context, request, update_lock=update)
+    planned = plan(context, request, update_lock=update, pin_all=True)
     return list(planned.files.values())

@@ -102,7 +102,7 @@ def test_an_edit_of_the_index_or_of_a_toolchains_header_rebuilds_the_package(cli
     edit_program(project, "%d", "=%d")
     assert answer_of(cli, "./app", "--platform", "board") == "=3"
     assert packages_built(store) == 3
-    assert not (project / "buildctl.lock").exists()
+    assert "answer/" not in (project / "buildctl.lock").read_text()
 
 
 def test_a_package_that_was_changed_in_the_store_is_never_used(cli, project, store):

@@ -22,9 +22,10 @@ NULL_POINTER = "own-name/codec.cpp:3"
 @pytest.fixture(scope="module")
 def crashing(tmp_path_factory):
     """Build the project for both Linux platforms, and return the bundles by platform."""
-    cli = support.Cli(tmp_path_factory.mktemp("crashing"), support.SHARED_STORE)
+    project = shutil.copytree(PROJECT, tmp_path_factory.mktemp("crashing") / "project")
+    cli = support.Cli(project, support.SHARED_STORE)
     platforms = ("linux-aarch64", "linux-x86_64")
-    return {name: cli.build(PROJECT, "--platform", name)["path"] for name in platforms}
+    return {name: cli.build("--platform", name)["path"] for name in platforms}
 
 
 @pytest.fixture(params=["local", "qemu", "ssh", "board"])

@@ -18,6 +18,9 @@ def command(
     out: options.Out = Path("dist"),
     jobs: options.Jobs = None,
     offline: options.Offline = False,
+    locked: Annotated[
+        bool, typer.Option("--locked", help="Fail if buildctl.lock would have to change.")
+    ] = False,
     cache: Annotated[
         str | None,
         typer.Option(
@@ -53,6 +56,7 @@ def command(
         request,
         out=out,
         jobs=jobs,
+        locked=locked,
         cache=cache,
         cache_read_only=cache_read_only,
         no_cache=no_cache,

@@ -12,10 +12,13 @@ from buildctl.planning.request import Request
 def command(
     request: Request,
     update: Annotated[
-        bool, typer.Option("--update", help="Look up anew what is pinned already.")
+        bool,
+        typer.Option(
+            "--update", help="Look up every pin anew, and take this buildctl's compilers."
+        ),
     ] = False,
 ) -> None:
-    """Pin tags, packages and conan revisions in buildctl.lock.
+    """Pin compilers, tags, packages and conan revisions in buildctl.lock.
 
     They are pinned for every platform unless one is named.
     """
