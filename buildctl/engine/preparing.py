@@ -4,12 +4,12 @@ import marshal
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from buildctl.builders import mounts, programs
 from buildctl.builders.conan import install as conan
-from buildctl.builders.object_cache.storage import BLOBS, INDEX
+from buildctl.builders.object_cache.storage import BLOBS, INDEX, ObjectStorage
 from buildctl.builders.workspace import Workspace
 from buildctl.core import files
 from buildctl.engine import dependencies, keys, work_folder
@@ -80,10 +80,14 @@ def _set_up_object_cache(workspace: Workspace, job: Job) -> None:
         "pinned": [str(folder) for folder in workspace.pinned_folders],
         "sources": [str(workspace.root / "src"), str(workspace.needs), str(workspace.destdir)],
         "storage": str(world.input(mounts.OBJECTS)),
+        "work": job.work_name,
         "temporary": str(workspace.root / "tmp"),
     }
     files.write(workspace.real(workspace.object_cache_settings), marshal.dumps(settings))
     inherit_objects(workspace.context, job)
+    storage = ObjectStorage(str(world.mounts[mounts.OBJECTS].folder))
+    with closing(storage), suppress(OSError):
+        storage.set_used(job.work_name, [])
 
 
 def inherit_objects(context: Context, job: Job) -> None:

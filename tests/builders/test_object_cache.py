@@ -1,5 +1,6 @@
 """The object cache never gives a stale object, and does give every one that is still good."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -9,12 +10,14 @@ import pytest
 
 from buildctl.builders.object_cache.command import CompileCommand
 from tests import support
+from tests.builders import rebuilding
 from tests.builders.rebuilding import (
     PROGRAM,
     build,
     clean,
     compiled,
     lay_out,
+    log,
     printing,
     prints,
     reused,
@@ -25,8 +28,13 @@ OTHER = {"other.c": "int other;\n"}
 SEARCHES = "include_directories(first ${CMAKE_BINARY_DIR} second)\n"
 
 
+@pytest.fixture(name="build", params=["gcc", "clang"])
+def build_with_each_compiler(request):
+    return lambda cli, *more: rebuilding.build(cli, "--compiler", request.param, *more)
+
+
 def test_an_edit_a_new_header_and_an_edit_of_the_build_file_compile_only_what_they_change(
-    cli, project
+    build, cli, project
 ):
     lay_out(project, TWO_FILES, OTHER)
     build(cli)
@@ -44,7 +52,7 @@ def test_an_edit_a_new_header_and_an_edit_of_the_build_file_compile_only_what_th
     assert compiled(cli) == ["main.c", "other.c"]
 
 
-def test_a_new_header_does_not_compile_what_uses_the_standard_library_again(cli, project):
+def test_a_new_header_does_not_compile_what_uses_the_standard_library_again(build, cli, project):
     cmake = "enable_language(CXX)\nadd_library(other other.cpp)\n" + PROGRAM
     lay_out(project, cmake, {"other.cpp": "#include <cstddef>\n"})
     build(cli)
@@ -68,7 +76,7 @@ HIDING = {
 
 
 @pytest.mark.parametrize(("head", "new_header"), HIDING.values(), ids=HIDING)
-def test_a_new_header_is_noticed(cli, project, head, new_header):
+def test_a_new_header_is_noticed(build, cli, project, head, new_header):
     files = {"second/sub/old.h": "#define N 1", "second/inner/.keep": "", **OTHER}
     lay_out(project, SEARCHES + TWO_FILES, files | {"main.c": printing("N", head)})
     assert prints(cli, build(cli)) == "1"
@@ -77,7 +85,7 @@ def test_a_new_header_is_noticed(cli, project, head, new_header):
     assert compiled(cli) == ["main.c"]
 
 
-def test_a_header_that_the_build_starts_to_generate_is_noticed(cli, project):
+def test_a_header_that_the_build_starts_to_generate_is_noticed(build, cli, project):
     files = {"main.c": printing("N", "#include <n.h>"), "second/n.h": "#define N 1"}
     lay_out(project, SEARCHES + PROGRAM, files)
     build(cli)
@@ -89,14 +97,91 @@ def test_a_header_that_the_build_starts_to_generate_is_noticed(cli, project):
     assert prints(cli, build(cli)) == "2"
 
 
-def test_a_file_that_only_the_assembler_reads_is_noticed(cli, project):
-    embed = 'asm(".data\\nblob: .inc" "bin \\"blob\\"\\n.text");\nextern char blob[];'
-    cmake = "add_compile_options(-Wa,-I${CMAKE_SOURCE_DIR})\n" + TWO_FILES
-    lay_out(project, cmake, {"main.c": printing("blob[0]", embed), "blob": b"\1", **OTHER})
+EMBED = 'asm(".data\\n.globl blob\\nblob: .Inc" "bin \\"blob\\"\\n.text");'
+EMBEDDING = {
+    "in C": ("target_sources(app PRIVATE blob.c)", {"blob.c": EMBED}),
+    "in a file that assembly includes": (
+        "enable_language(ASM)\ntarget_sources(app PRIVATE blob.S)",
+        {"blob.S": '.include "inner.s"', "inner.s": '.data\n.globl blob\nblob: .incbin "blob"\n'},
+    ),
+    "in a precompiled header": (
+        "add_library(blob blob.c)\ntarget_precompile_headers(blob PRIVATE blob.h)\n"
+        "target_link_libraries(app blob)",
+        {"blob.c": "", "blob.h": EMBED.replace(".globl", ".weak")},
+    ),
+}
+
+
+@pytest.mark.parametrize(("cmake", "files"), EMBEDDING.values(), ids=EMBEDDING)
+def test_a_file_that_only_the_assembler_reads_is_noticed(build, cli, project, cmake, files):
+    search = "add_compile_options(-Wa,-I${CMAKE_SOURCE_DIR})\n"
+    main = printing("blob[0]", "extern char blob[];")
+    lay_out(project, search + PROGRAM + cmake, {"main.c": main, "blob": b"\1", **files})
     build(cli)
     support.write(project, {"src/blob": b"\7"})
     assert prints(cli, build(cli)) == "7"
+    assert "main.c" in reused(cli)
+
+
+def test_assembly_code_and_precompiled_headers_are_reused(build, cli, project):
+    cmake = """
+        enable_language(ASM)
+        add_library(more code.S inline.c)
+        target_precompile_headers(more PRIVATE "$<$<COMPILE_LANGUAGE:C>:${CMAKE_SOURCE_DIR}/n.h>")
+    """
+    files = {"code.S": "nop\n", "inline.c": 'void f(void) { asm("nop"); }', "n.h": 'asm(".text");'}
+    lay_out(project, PROGRAM + cmake, files)
+    build(cli)
+    support.write(project, {"src/main.c": printing("2")})
+    build(cli)
     assert compiled(cli) == ["main.c"]
+
+
+def test_the_log_says_what_could_not_be_cached(cli, project):
+    lay_out(project, "add_compile_options(-fstack-usage)\n" + TWO_FILES, OTHER)
+    build(cli)
+    assert "2 compiles could not be cached, because of the argument -fstack-usage" in log(cli)
+
+
+CHECKS = """
+    include(CheckCSourceRuns)
+    include(CheckFunctionExists)
+    include(CheckSymbolExists)
+    include(CheckTypeSize)
+    check_function_exists(no_such_function NEVER)
+    check_symbol_exists(no_such_name stdio.h NEITHER)
+    check_c_source_runs("int main(void) { return 0; }" RUNS)
+    set(CMAKE_REQUIRED_INCLUDES ${CMAKE_SOURCE_DIR}/first ${CMAKE_SOURCE_DIR}/second)
+    check_symbol_exists(FEATURE n.h HAS_FEATURE)
+    set(CMAKE_EXTRA_INCLUDE_FILES n.h)
+    check_type_size(number SIZE)
+    add_compile_definitions(ANSWERS="${NEVER},${NEITHER},${RUNS},${HAS_FEATURE},${SIZE}")
+"""
+
+
+def test_cmakes_checks_are_remembered_by_all_that_they_read(build, cli, project):
+    files = {"main.c": printing("ANSWERS", conversion="%s"), "second/n.h": "typedef int number;"}
+    lay_out(project, CHECKS + PROGRAM, files)
+    build(cli)
+    support.write(project, {"src/other.c": ""})
+    assert prints(cli, build(cli)) == ",,1,,4"
+    assert re.search(r"remembered (\d\d) of \1 runs", log(cli))
+    support.write(project, {"src/first/n.h": "#define FEATURE\ntypedef long number;"})
+    assert prints(cli, build(cli)) == ",,1,1,8"
+
+
+def test_a_check_that_links_a_library_of_the_projects_is_made_anew(cli, project):
+    cmake = """
+        execute_process(COMMAND ${CMAKE_C_COMPILER} -shared ../src/app/lib.c -o libown.so
+          WORKING_DIRECTORY ${CMAKE_BINARY_DIR} COMMAND_ERROR_IS_FATAL ANY)
+        include(CheckLibraryExists)
+        check_library_exists(own feature ${CMAKE_BINARY_DIR} FOUND)
+        add_compile_definitions(FOUND="${FOUND}")
+    """
+    lay_out(project, cmake + PROGRAM, {"main.c": printing("FOUND", conversion="%s"), "lib.c": ""})
+    assert prints(cli, build(cli)) == ""
+    support.write(project, {"src/lib.c": "void feature(void) {}"})
+    assert prints(cli, build(cli)) == "1"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +193,7 @@ def test_a_file_that_only_the_assembler_reads_is_noticed(cli, project):
     ],
     ids=["named", "found"],
 )
-def test_an_edit_behind_a_precompiled_header_is_noticed(cli, project, precompile):
+def test_an_edit_behind_a_precompiled_header_is_noticed(build, cli, project, precompile):
     main = '#include "n.h"\n' + printing("N")
     lay_out(project, PROGRAM + precompile, {"main.c": main, "n.h": "#define N 1\n"})
     build(cli)
@@ -202,9 +287,9 @@ def test_gc_removes_old_objects_of_a_project_that_is_in_use(cli, project):
     subprocess.run(["touch", "--date=40 days ago", *cli.store.glob("objects/*/*/*")], check=True)
     support.write(project, {"src/main.c": printing("2")})
     build(cli)
-    assert len(list(cli.store.glob("objects/*/index/*"))) == 3
+    before = len(list(cli.store.glob("objects/*/index/*")))
     cli("gc")
-    assert len(list(cli.store.glob("objects/*/index/*"))) == 2
+    assert len(list(cli.store.glob("objects/*/index/*"))) == before - 1
 
 
 @pytest.mark.parametrize(
@@ -212,15 +297,16 @@ def test_gc_removes_old_objects_of_a_project_that_is_in_use(cli, project):
     [
         *("-gsplit-dwarf", "--coverage", "-fprofile-use=x", "-fplugin=x", "-specs=x", "@x", "-Bx"),
         *("-save-temps", "-fstack-usage", "-march=native", "-Wa,-al=x", "-Wp,-MD,x", "-I=x", "b.c"),
+        *("-Xclang -load", "-mllvm -info-output-file=x", "-fmodules", "--config=x", "-ftime-trace"),
     ],
 )
 def test_a_flag_that_may_read_or_write_more_takes_the_slow_way(flag):
     words = ["gcc", "-O2", "-fPIC", "-Ix", "-c", "a.c", "-o", "a.o"]
-    assert CompileCommand(words, "/", {}).is_cacheable
-    assert not CompileCommand([*words, flag], "/", {}).is_cacheable
+    assert not CompileCommand(words, "/", {}).obstacle
+    assert CompileCommand([*words, *flag.split()], "/", {}).obstacle
 
 
 def test_the_flags_of_a_large_cpp_project_are_cached():
     flags = "-faligned-new -O3 -Wall -fPIC -march=armv8-a -std=gnu++17 -fvisibility-inlines-hidden"
     words = ["g++", *flags.split(), "-Winvalid-pch", "-c", "a.cc", "-o", "a.o"]
-    assert CompileCommand(words, "/", {}).is_cacheable
+    assert not CompileCommand(words, "/", {}).obstacle

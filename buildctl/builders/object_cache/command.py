@@ -7,39 +7,68 @@ way.
 import os
 import re
 
-_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|c\+\+|C|S|h|hh|hpp|hxx)")
-_SEARCH_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter", "-isysroot", "--sysroot=", "-Wa,-I")
-_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-_FLAGS_WITH_VALUE = (
-    *("-o", "-x", "-D", "-U", "-I", "-iquote", "-isystem", "-idirafter", "-isysroot", "-include"),
-    *("-imacros", "-MF", "-MT", "-MQ", "-target", "--param", "-Xclang"),
-)
 NO_TIMES_IN_HEADER = "-fno-pch-timestamp"
 """Without this, clang's precompiled headers hold the times of their files."""
+
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".S", *_HEADER_SUFFIXES)
+_SEARCH_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter", "-isysroot", "--sysroot=", "-Wa,-I")
+_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_UNSAFE_VARIABLES = ("CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "GCC_EXEC_PREFIX")
+_LINKER_VARIABLES = ("LIBRARY_PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH")
+_FLAGS_WITH_VALUE = (
+    *("-o", "-x", "-D", "-U", "-I", "-iquote", "-isystem", "-idirafter", "-isysroot", "-include"),
+    *("-imacros", "-include-pch", "-MF", "-MT", "-MQ", "-target", "--param", "-mllvm"),
+)
+_BEHIND_XCLANG = ("-emit-pch", "-include", "-include-pch", NO_TIMES_IN_HEADER)
 _HARMLESS_FLAG = re.compile(
     r"""
-    -c | -MD | -MMD | -MP | -w | -ansi | -pedantic.* | -pipe | -pthread | -nostdinc.*
-    | -[DUO].* | -std=.* | -stdlib=.* | --param=.* | --target=.* | --gcc-toolchain=.*
-    | -no-canonical-prefixes | -static-lib.* | -static | -rdynamic | -s | -Qunused-arguments
-    | -W(?![ap],).* | -Wp,-[DU][^,]* | -Wa,(--noexecstack|-m[^,]*)
+    -c | -MD | -MMD | -MP | -w | -ansi | --?pedantic.* | -pipe | -pthread | -nostd(inc|lib).*
+    | -[DUO].* | --?std=.* | -stdlib=.* | --param=.* | --target=.* | --gcc-toolchain=.*
+    | -no-canonical-prefixes | -static.* | -rdynamic | -s | -Qunused-arguments | -emit-pch
+    | --no-default-config | -(no-)?integrated-as | -(no-)?pie | -shared | -trigraphs | -v
+    | -x(c|c\+\+|assembler-with-cpp) | -l[\w.+-]+
+    | -W(?![apl],).* | -Wp,-[DU][^,]* | -Wa,(--noexecstack|--no-warn|-m[^,]*|/[^,]*\.s)
     | -g(?!split-dwarf|modules|en).*
     | -m(?!llvm|odule)(?!.*native).*
     | -fno-.*
-    | -f( PIC | pic | PIE | pie | addrsig | align-.* | aligned-.* | associative-math
-        | asynchronous-unwind-tables | builtin | cf-protection.* | char8_t | color-diagnostics
-        | common | concepts | constexpr-.* | coroutines | cx-.* | data-sections
-        | (debug|file|macro)-prefix-map=.* | diagnostics-(color|show).* | dollars-in-identifiers
-        | exceptions | excess-precision=.* | fast-math | finite-math-only | float-store
-        | fp-contract=.* | freestanding | function-sections | gnu89-inline | inline.*
-        | lax-vector-conversions.* | lto(=.*)? | max-errors=.* | merge-all-constants
-        | message-length=.* | ms-extensions | omit-frame-pointer | openmp(-simd)? | permissive
-        | random-seed=.* | rounding-math | rtti | sanitize=.* | short-.* | (un)?signed-.*
-        | sized-deallocation | stack-(clash-protection|protector.*) | strict-.* | template-.*
-        | tls-model=.* | trapv | tree-.* | trivial-auto-var-init=.* | unroll-.*
-        | unsafe-math-optimizations | unwind-tables | vect-.* | visibility.* | wrapv
+    | -f( PIC | pic | PIE | pie | addrsig | align-.* | aligned-.* | ansi-escape-codes | approx-func
+        | associative-math | asynchronous-unwind-tables | bracket-depth=.* | builtin
+        | cf-protection.* | char8_t | check-new | color-diagnostics | common | complex-.*
+        | concepts.* | constexpr-.* | coroutines | cx-.* | cxx-exceptions | data-sections
+        | (debug|file|macro)-prefix-map=.* | declspec | delete-null-pointer-checks
+        | denormal-fp-math=.* | devirtualize.* | diagnostics-(color|show).*
+        | dollars-in-identifiers | emulated-tls | error-limit=.* | exceptions
+        | excess-precision=.* | (exec|input)-charset=(UTF|utf)-?8 | expensive-optimizations
+        | ext-numeric-literals | fast-math | fat-lto-objects | finite-.* | float-store
+        | fp-(contract|exception-behavior|model)=.* | freestanding | function-sections | gcse.*
+        | gnu89-inline | gnu-(keywords|unique) | graphite.* | hosted | inline.* | integrated-as
+        | ipa-.* | lax-vector-conversions.* | lifetime-dse.* | loop-.* | lto(=.*)?
+        | macro-backtrace-limit=.* | math-errno | max-errors=.* | merge-.* | message-length=.*
+        | ms-extensions | new-alignment=.* | non-call-exceptions | omit-frame-pointer
+        | openmp(-simd)? | operator-names | optimize-sibling-calls | pack-struct.*
+        | pch-instantiate-templates | peel-loops | permissive | plt | predictive-commoning
+        | prefetch-loop-arrays | random-seed=.* | reciprocal-math | rename-registers
+        | rounding-math | rtti | sanitize(-recover|-trap)?=.* | sanitize-address-use-after-.*
+        | schedule-insns2? | semantic-interposition | short-.* | signaling-nans | (un)?signed-.*
+        | single-precision-constant | sized-deallocation | slp-vectorize | split-loops
+        | stack-(check|clash-protection|protector.*) | standalone-debug | strict-.* | template-.*
+        | threadsafe-statics | tls-model=.* | trapping-math | trapv | tree-.*
+        | trivial-auto-var-init=.* | unroll-.* | unsafe-math-optimizations | unswitch-loops
+        | unwind-tables | use-cxa-atexit | var-tracking.* | vect-.* | vectorize | visibility.*
+        | wrapv.* | zero-call-used-regs=.*
     )
     """,
     re.VERBOSE | re.DOTALL,
+)
+_HARMLESS_FOR_LLVM = re.compile(r"--?(enable|disable|inline|unroll|align)-[a-z-]+(=\d+)?")
+_HARMLESS_FOR_LINKER = re.compile(
+    r"""
+    -v | -O\d | -Bdynamic | -Bstatic | -Bsymbolic(-functions)? | -l[\w.+-]+
+    | --(push|pop)-state | --(no-)?(as-needed|fatal-warnings|gc-sections|undefined)
+    | --enable-new-dtags | --build-id(=\w+)? | --hash-style=\w+ | --no-undefined-version
+    """,
+    re.VERBOSE,
 )
 
 
@@ -53,17 +82,29 @@ class CompileCommand:
         self.sources: list[str] = []
         self.search_folders: list[str] = []
         self.forced_includes: list[str] = []
+        self.precompiled_headers: list[str] = []
+        """clang is told of these with -include-pch."""
+        self.linked_files: list[str] = []
+        self.library_folders: list[str] = []
         self._values: dict[str, str] = {}
-        self._has_unknown_flag = False
+        self._unknown_flags: list[str] = []
+        self._linker_words: list[str] = []
         self._read_words()
+        if self.links:
+            self._read_linker_words()
         for variable in _SEARCH_VARIABLES:
             for folder in filter(None, environment.get(variable, "").split(":")):
                 self.search_folders.append(self.absolute(folder))
 
     @property
+    def links(self) -> bool:
+        """Tell whether the command goes on to link. Flags such as -E are unknown ones."""
+        return "-c" not in self.words
+
+    @property
     def output(self) -> str:
-        """Return the object file."""
-        return self.absolute(self._values.get("-o", ""))
+        """Return the object file, or else the linked one."""
+        return self.absolute(self._values.get("-o", "a.out"))
 
     @property
     def dependency_file(self) -> str:
@@ -71,55 +112,117 @@ class CompileCommand:
         return self._values.get("-MF", "") and self.absolute(self._values["-MF"])
 
     @property
-    def is_cacheable(self) -> bool:
-        """Tell whether the command makes one object of one source, and does nothing else."""
+    def sysroot(self) -> str:
+        """Return the sysroot, or nothing if the compiler is left to use its own."""
+        return self._values.get("--sysroot=", "")
+
+    @property
+    def obstacle(self) -> str:
+        """Return why the command may do more than make one file of what it names, if it may."""
+        if self._unknown_flags:
+            return f"of the argument {self._unknown_flags[0]}"
+        for name in _UNSAFE_VARIABLES + (_LINKER_VARIABLES if self.links else ()):
+            if name in self.environment:
+                return f"of the variable {name}"
+        if len(self.sources) > 1 or not (self.sources or self.links):
+            return "the command does not name exactly one source"
+        if self._values.get("-o", "" if self.links else "-") in ("-", os.devnull):
+            return "the command names no file with -o"
         wants_dependencies = "-MD" in self.words or "-MMD" in self.words
-        return (
-            "-c" in self.words
-            and len(self.sources) == 1
-            and self._values.get("-o", "-") not in ("-", os.devnull)
-            and wants_dependencies == bool(self.dependency_file)
-            and not self._has_unknown_flag
-        )
+        if wants_dependencies != bool(self.dependency_file):
+            return "the command has only one of -MD and -MF"
+        return ""
 
     @property
     def makes_precompiled_header(self) -> bool:
         """Tell whether the command may write a precompiled header."""
-        has_header = any(source.endswith((".h", ".hh", ".hpp", ".hxx")) for source in self.sources)
+        has_header = any(source.endswith(_HEADER_SUFFIXES) for source in self.sources)
         is_precompiling = has_header or self._values.get("-x", "").endswith("-header")
-        return is_precompiling and "-E" not in self.words
+        return (is_precompiling or "-emit-pch" in self.words) and "-E" not in self.words
 
     @property
     def is_link_time_optimised(self) -> bool:
         """Tell whether the object holds intermediate code, which the linker assembles later."""
-        choices = [word for word in self.words if word.startswith(("-flto", "-fno-lto"))]
-        return bool(choices) and choices[-1] != "-fno-lto"
+        return self._last_of("-flto", "-fno-lto").startswith("-flto")
+
+    @property
+    def has_fat_objects(self) -> bool:
+        """Tell whether such an object holds machine code too."""
+        return self._last_of("-ffat-lto-objects", "-fno-fat-lto-objects") == "-ffat-lto-objects"
+
+    @property
+    def asks_for_external_assembler(self) -> bool:
+        """Tell whether clang is told not to use its own assembler."""
+        flags = ("-fintegrated-as", "-fno-integrated-as", "-integrated-as", "-no-integrated-as")
+        return "no-" in self._last_of(*flags)
 
     def absolute(self, path: str) -> str:
         """Return a path as seen from the command's folder."""
         return os.path.join(self.cwd, path)
 
+    def _last_of(self, *prefixes: str) -> str:
+        for word in reversed(self.words):
+            if word.startswith(prefixes):
+                return word
+        return ""
+
     def _read_words(self) -> None:
         remaining = iter(self.words[1:])
         for word in remaining:
-            if word in _FLAGS_WITH_VALUE:
+            if word == "-Xclang":
+                inner = next(remaining, "")
+                if inner not in _BEHIND_XCLANG:
+                    self._unknown_flags.append(f"-Xclang {inner}")
+                elif inner in _FLAGS_WITH_VALUE:
+                    if next(remaining, "") != "-Xclang":
+                        self._unknown_flags.append(f"-Xclang {inner}")
+                    self._take(inner, next(remaining, ""))
+            elif word in _FLAGS_WITH_VALUE:
                 self._take(word, next(remaining, ""))
             elif word.startswith(_SEARCH_FLAGS):
                 flag = next(flag for flag in _SEARCH_FLAGS if word.startswith(flag))
                 self._take(flag, word.removeprefix(flag))
-            elif not word.startswith(("-", "@")) and _SOURCE.fullmatch(word):
-                self.sources.append(self.absolute(word))
+            elif word == "-Xlinker":
+                self._linker_words.append(next(remaining, ""))
+            elif word.startswith("-Wl,"):
+                self._linker_words += word.split(",")[1:]
+            elif word.startswith("-L"):
+                self._linker_words += ["-L", word.removeprefix("-L")]
+            elif not word.startswith(("-", "@")):
+                self._take_file(word)
             elif not _HARMLESS_FLAG.fullmatch(word):
-                self._has_unknown_flag = True
+                self._unknown_flags.append(word)
+
+    def _take_file(self, name: str) -> None:
+        if name.endswith(_SOURCE_SUFFIXES):
+            self.sources.append(self.absolute(name))
+        elif self.links and "-x" not in self._values:
+            self.linked_files.append(self.absolute(name))
+        else:
+            self._unknown_flags.append(name)
 
     def _take(self, flag: str, value: str) -> None:
         self._values[flag] = value
         if flag in ("-include", "-imacros"):
             self.forced_includes.append(value)
-        elif flag == "-Xclang" and value != NO_TIMES_IN_HEADER:
-            self._has_unknown_flag = True
+        elif flag == "-include-pch":
+            self.precompiled_headers.append(self.absolute(value))
+        elif flag == "-mllvm" and not _HARMLESS_FOR_LLVM.fullmatch(value):
+            self._unknown_flags.append(f"{flag} {value}")
         elif flag in _SEARCH_FLAGS:
             self.search_folders.append(self.absolute(value))
-            # These spellings mean a folder within the sysroot, or hold further flags.
-            if value.startswith(("=", "$", "-")) or "," in value:
-                self._has_unknown_flag = True
+            # These spellings mean a folder within the sysroot, hold further flags, or name one of
+            # clang's header maps.
+            if value.startswith(("=", "$", "-")) or "," in value or value.endswith(".hmap"):
+                self._unknown_flags.append(flag + value)
+
+    def _read_linker_words(self) -> None:
+        remaining = iter(self._linker_words)
+        for word in remaining:
+            if word in ("-L", "-rpath", "-rpath-link"):
+                folders = next(remaining, "").split(":")
+                self.library_folders += [each for each in folders if not each.startswith("$ORIGIN")]
+            elif word in ("-u", "-z", "--exclude-libs"):
+                next(remaining, "")
+            elif not _HARMLESS_FOR_LINKER.fullmatch(word):
+                self._unknown_flags.append(f"-Wl,{word}")

@@ -19,7 +19,7 @@ _PROBE = re.compile(rb"__has_(?:include|include_next|embed)\b[\s\\]*\([\s\\]*(?:
 _STAND_IN_FOR_PROBE = re.compile(rb"#\s*define\s+__has_\w+")
 _ALIAS_OF_PROBE = re.compile(rb"#\s*define\s+\w+\s+__has_(?:include|embed)\w*+(?![\s\\]*\()")
 _HEADER_NAME = re.compile(rb"[<\"]([\w./+-]+)[>\"]|([\w./+-]+\.[hi]\w*)")
-_ASSEMBLY = re.compile(rb"\b_*asm_*\b")
+_PRECOMPILED = (".gch", ".pch")
 _MOST_LEVELS = 40
 _TOO_LARGE_FOR_A_TICK = 1 << 24
 
@@ -29,12 +29,12 @@ class Dependencies(NamedTuple):
 
     files: dict[str, str]
     """Each file that was read, and is not part of the toolchain, stands here with its digest."""
-    folders: frozenset[str]
+    folders: list[str]
     """The compiler may have looked for a header in these."""
-    subfolder_names: frozenset[str]
-    file_names: frozenset[str]
+    subfolder_names: list[str]
+    file_names: list[str]
     """The names that it looked for end in these, after any of the `subfolder_names`."""
-    listing: frozenset[str]
+    listing: list[str]
     """These are the files that such names lead to from the folders."""
     source_names: str
     """Where macros make the names that are looked for, this is the digest of all sources' names."""
@@ -43,7 +43,8 @@ class Dependencies(NamedTuple):
 class FileSystem:
     """This answers questions about the build's files, and reads each version of a file once."""
 
-    def __init__(self, pinned: Iterable[str], source_folders: Iterable[str]) -> None:
+    def __init__(self, pinned: Iterable[str], source_folders: Iterable[str], scratch: str) -> None:
+        self._scratch = scratch
         self._pinned = tuple(f"{folder}/" for folder in pinned)
         self._source_folders = list(source_folders)
         self._digests: dict[tuple[int, ...], str] = {}
@@ -64,7 +65,7 @@ class FileSystem:
             status.st_mtime_ns < status.st_ctime_ns or status.st_size > _TOO_LARGE_FOR_A_TICK
         )
         if not is_settled or _stamp(status) not in self._digests:
-            self._digests[_stamp(status)] = hashlib.sha256(_read(path)).hexdigest()
+            self._digests[_stamp(status)] = hashlib.sha256(read_file(path)).hexdigest()
         return self._digests[_stamp(status)]
 
     def remember(self, path: str, digest: str) -> None:
@@ -80,13 +81,16 @@ class FileSystem:
             return False
         if dependencies.source_names and dependencies.source_names != self._source_names:
             return False
-        return self._listing(dependencies) == dependencies.listing
+        return self._listing(dependencies) == set(dependencies.listing)
 
     def describe(self, command: CompileCommand, read: list[str]) -> Dependencies:
         """Return the dependencies of an object for which the compiler has just read these files."""
         own = [path for path in read if not self.is_pinned(path)]
         probed, has_macro_probes = self._probed(command, read)
-        precompiled = [f"{name}.gch" for name in command.forced_includes]
+        precompiled = list(command.precompiled_headers)
+        for name in command.forced_includes:
+            precompiled += [name + suffix for suffix in _PRECOMPILED]
+        precompiled = [name for name in precompiled if command.absolute(name) != command.output]
         names = {*read, *probed, *command.forced_includes, *precompiled}
         folders = {command.cwd, *command.search_folders, *map(os.path.dirname, own)}
         folders.update(os.path.dirname(command.absolute(name)) for name in precompiled)
@@ -96,24 +100,28 @@ class FileSystem:
             folders |= {f"{folder}/.." for folder in folders}
         dependencies = Dependencies(
             files={path: self.digest(path) for path in own},
-            folders=frozenset(map(os.path.realpath, folders)),
-            subfolder_names=frozenset(part for name in names for part in name.split("/")[:-1]),
-            file_names=frozenset(map(os.path.basename, names)),
-            listing=frozenset(),
+            folders=sorted(set(map(os.path.realpath, folders))),
+            subfolder_names=sorted({part for name in names for part in name.split("/")[:-1]}),
+            file_names=sorted(set(map(os.path.basename, names))),
+            listing=[],
             source_names=self._source_names if has_macro_probes else "",
         )
         listing = self._listing(dependencies)
         # The compiler does not say that it has read a precompiled header.
-        for path in listing:
-            if path.endswith(".gch"):
-                dependencies.files[path] = self.digest(path)
-        return dependencies._replace(listing=listing)
+        found = [path for path in listing if path.endswith(_PRECOMPILED)]
+        for path in [*command.precompiled_headers, *found]:
+            dependencies.files[path] = self.digest(path)
+        return dependencies._replace(listing=sorted(listing))
 
-    def has_assembly(self, paths: Iterable[str]) -> bool:
-        """Tell whether any of the files holds assembly code, which can name a file to embed."""
-        return any(path.endswith(".S") or _ASSEMBLY.search(_read(path)) for path in paths)
+    def empty_file(self, suffix: str) -> str:
+        """Return an empty file whose name ends in the suffix."""
+        path = f"{self._scratch}/empty{suffix}"
+        with open(path, "ab"):
+            return path
 
-    def _listing(self, dependencies: Dependencies) -> frozenset[str]:
+    def _listing(self, dependencies: Dependencies) -> set[str]:
+        file_names = set(dependencies.file_names)
+        subfolder_names = set(dependencies.subfolder_names)
         found: set[str] = set()
         folders = set(dependencies.folders)
         visited: set[str] = set()
@@ -124,12 +132,12 @@ class FileSystem:
                 names: set[str] = set()
                 with suppress(FileNotFoundError, NotADirectoryError):
                     names = set(os.listdir(folder))
-                found.update(f"{folder}/{name}" for name in names & dependencies.file_names)
-                inner.update(f"{folder}/{name}" for name in names & dependencies.subfolder_names)
+                found.update(f"{folder}/{name}" for name in names & file_names)
+                inner.update(f"{folder}/{name}" for name in names & subfolder_names)
             folders = {folder for folder in inner - visited if not self.is_pinned(folder)}
             if not folders:
                 break
-        return frozenset(path for path in found if os.path.isfile(path))
+        return set(filter(os.path.isfile, found))
 
     def _probed(self, command: CompileCommand, read: list[str]) -> tuple[set[str], bool]:
         """Return the names that `__has_include` may have asked for, and whether macros made any."""
@@ -138,12 +146,12 @@ class FileSystem:
         for path in read:
             version = path if self.is_pinned(path) else self.digest(path)
             if version not in self._probes:
-                self._probes[version] = _probes_in(_read(path))
+                self._probes[version] = _probes_in(read_file(path))
             literal_names, is_by_macro = self._probes[version]
             names |= literal_names
             has_macro_probes = has_macro_probes or is_by_macro
         if has_macro_probes:
-            texts = [flags, *(_read(path) for path in read if not self.is_pinned(path))]
+            texts = [flags, *(read_file(path) for path in read if not self.is_pinned(path))]
             for quoted, bare in _HEADER_NAME.findall(b"\n".join(texts)):
                 names.add(os.fsdecode(quoted or bare))
         return names, has_macro_probes
@@ -159,7 +167,7 @@ class FileSystem:
 
 def read_rule(path: str) -> list[str]:
     """Return the prerequisites of the first rule in a dependency file."""
-    rule = os.fsdecode(_read(path)).replace("\\\n", " ").partition("\n")[0]
+    rule = os.fsdecode(read_file(path)).replace("\\\n", " ").partition("\n")[0]
     prerequisites = f"{rule} ".partition(": ")[2]
     words = _WORD_OF_RULE.findall(prerequisites)
     return [word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for word in words]
@@ -177,6 +185,7 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
+def read_file(path: str) -> bytes:
+    """Return a file's content."""
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()

@@ -4,146 +4,191 @@ Each compiler is started through the script `buildctl-cache`, which asks here be
 and reports here afterwards. One server for all of them reads each header only once.
 """
 
-import hashlib
 import marshal
 import os
 import queue
 import subprocess
 import sys
 import threading
+from collections import Counter
 from contextlib import suppress
 
+from buildctl.builders.object_cache import assemblers, checks
+from buildctl.builders.object_cache.assemblers import CLANG, GCC, Assemblers
 from buildctl.builders.object_cache.command import NO_TIMES_IN_HEADER, CompileCommand
-from buildctl.builders.object_cache.dependencies import FileSystem, read_rule
+from buildctl.builders.object_cache.dependencies import FileSystem, read_file, read_rule
+from buildctl.builders.object_cache.results import VARIABLE, Ending, Results
 from buildctl.builders.object_cache.storage import ObjectStorage
 
-VARIABLE = "BUILDCTL_OBJECT_CACHE"
-"""This variable names the folder through which the script and the server talk."""
 COMPILED = "buildctl: compiled "
 REUSED = "buildctl: reused "
 """The log gets a line that starts with one of these for each object."""
+SUMMARY = "buildctl: object cache: "
+"""The lines that follow them start with this."""
 
-# These differ from run to run, and no compiler reads them.
-_VOLATILE = frozenset((VARIABLE, "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "OLDPWD", "SHLVL", "_"))
-_VOLATILE |= {"http_proxy", "https_proxy", "ftp_proxy"}
-# Commands name these precompiled headers with -include. Others may be found without a trace.
+# Commands name these precompiled headers with -include. gcc may find others without a trace.
 _NAMED_HEADERS = ("/.buildctl/", "/cmake_pch.")
+_PLAIN = "compile"
+_EMBEDS = "clang's assembler may read further files"
 
 
 class Server:
     """This answers the requests of one command's compilers."""
 
-    def __init__(self, exchange: str, toolchain: str, storage: ObjectStorage, files: FileSystem):
-        self.log: list[str] = []
+    def __init__(self, exchange: str, results: Results, files: FileSystem) -> None:
         self._exchange = exchange
-        self._toolchain = toolchain
-        self._storage = storage
+        self._results = results
         self._files = files
-        self._is_gcc: dict[str, bool] = {}
+        self._assemblers = Assemblers(files)
+        self._running: dict[str, CompileCommand] = {}
         self._has_unnamed_precompiled_header = False
+        self._lines: list[str] = []
+        self._obstacles: list[str] = []
+        self._reused_checks: list[bool] = []
 
     def answer(self, line: bytes) -> None:
-        """Answer one request, which names a verb, the script's process, and its pipe."""
-        verb, process, pipe = line.decode().split()
+        """Answer one request: the script's process, its pipe, and `find` or an exit status."""
+        process, pipe, verb = line.decode().split()
         request = f"{self._exchange}/{process}"
-        answer = "compile"
+        answer = _PLAIN if verb == "find" else "done"
         try:
             if verb == "find":
                 answer = self._find(request, _read_command(request, process))
             else:
-                self._keep(request, _read_command(request, process))
+                answer = self._finish(request, self._running[request], int(verb))
         except OSError:
             # A cache that cannot be read or written only costs time.
             pass
+        except Exception as error:
+            self._lines.append(f"{SUMMARY}a request failed: {error!r}")
         finally:
-            with suppress(OSError), open(f"/proc/{process}/fd/{pipe}", "w") as reply:
-                reply.write(f"{answer}\n")
+            with suppress(OSError):
+                _write(f"/proc/{process}/fd/{pipe}", f"{answer}\n".encode())
+
+    def log(self) -> list[str]:
+        """Return the lines for the build's log."""
+        lines = list(self._lines)
+        if self._reused_checks:
+            share = f"{sum(self._reused_checks)} of {len(self._reused_checks)}"
+            lines.append(f"{SUMMARY}remembered {share} runs of the compiler for CMake's checks")
+        for obstacle, count in Counter(self._obstacles).most_common():
+            compiles = "1 compile" if count == 1 else f"{count} compiles"
+            lines.append(f"{SUMMARY}{compiles} could not be cached, because {obstacle}")
+        return lines
 
     def _find(self, request: str, command: CompileCommand) -> str:
-        """Restore the object, or else write the command that compiles it and lists its inputs."""
+        """Restore the result, or else write the command that makes it and lists its inputs."""
         if command.makes_precompiled_header and not _is_named(command.output):
             self._has_unnamed_precompiled_header = True
-        if self._has_unnamed_precompiled_header or not self._may_cache(command):
-            if "-c" in command.words:
-                self.log += [COMPILED + source for source in command.sources]
-            return "compile"
-        for cached in self._storage.variants(self._key(command)):
-            if self._files.are_unchanged(cached.dependencies) and self._storage.restore(cached):
-                for path, digest in cached.blobs.items():
-                    self._files.remember(path, digest)
-                _write(f"{request}.messages", cached.messages)
-                self.log.append(REUSED + command.sources[0])
-                return "found"
-        # -MMD would leave out the headers in folders that the project gives with -isystem.
-        words = [word for word in command.words if word != "-MMD"]
-        words += ["-MD", "-MF", command.dependency_file or f"{request}.headers"]
-        if self._has_gnu_assembler(command):
-            words.append(f"-Wa,--MD,{request}.assembled")
+        obstacle = self._obstacle(command)
+        if obstacle:
+            self._note_run(command, is_reused=False)
+            self._note_obstacle(command, obstacle)
+            return _PLAIN
+        ending = self._results.restore(command)
+        self._note_run(command, is_reused=ending is not None)
+        if ending is None:
+            words = self._reporting_command(request, command)
+            _write(f"{request}.command", os.fsencode("".join(f"{word}\0" for word in words)))
+            self._running[request] = command
+            return "compile-and-report"
+        if not (ending.printed or ending.messages):
+            return f"found {ending.status}"
+        _write(f"{request}.printed", ending.printed)
+        _write(f"{request}.messages", ending.messages)
+        return f"found-with-messages {ending.status}"
+
+    def _obstacle(self, command: CompileCommand) -> str:
+        """Return why a command is not cached, or nothing if it is."""
+        if command.obstacle:
+            return command.obstacle
+        if command.links:
+            is_check = checks.is_check(command)
+            if not (is_check and checks.links_only_known_files(command, self._files)):
+                return "the command links"
+        if not self._files.is_pinned(command.words[0]):
+            return "the compiler is not part of the toolchain"
+        family = self._assemblers.family(command)
+        if not family:
+            return "the compiler is neither gcc nor clang"
+        if any(os.path.isdir(command.absolute(f"{name}.gch")) for name in command.forced_includes):
+            return "the compiler chooses from a folder of precompiled headers"
+        if family == GCC and self._has_unnamed_precompiled_header:
+            return "the build has made a precompiled header by a rule of its own"
+        return ""
+
+    def _reporting_command(self, request: str, command: CompileCommand) -> list[str]:
+        if not command.sources:
+            return command.words
         for leftover in (f"{request}.headers", f"{request}.assembled"):
             with suppress(FileNotFoundError):
                 os.unlink(leftover)
-        _write(f"{request}.command", os.fsencode("".join(f"{word}\0" for word in words)))
-        self.log.append(COMPILED + command.sources[0])
-        return "compile-and-report"
+        # -MMD would leave out the headers in folders that the project gives with -isystem.
+        words = [word for word in command.words if word != "-MMD"]
+        words += ["-MD", "-MF", command.dependency_file or f"{request}.headers"]
+        if command.makes_precompiled_header and self._assemblers.family(command) == CLANG:
+            words += ["-Xclang", NO_TIMES_IN_HEADER]
+        return words + self._assemblers.flags(command, f"{request}.assembled")
 
-    def _keep(self, request: str, command: CompileCommand) -> None:
-        """Keep an object that has just been compiled, unless its inputs are in doubt."""
-        headers = read_rule(command.dependency_file or f"{request}.headers")
-        read = [*command.sources, *map(command.absolute, headers)]
-        if self._has_gnu_assembler(command):
-            # The assembler also lists the compiler's own output, which is gone by now.
-            assembled = map(command.absolute, read_rule(f"{request}.assembled"))
-            read += filter(os.path.isfile, assembled)
-        own = [path for path in read if not self._files.is_pinned(path)]
-        if not self._is_gcc[command.words[0]] and self._files.has_assembly(own):
-            # clang does not say what its assembler reads.
-            return
+    def _finish(self, request: str, command: CompileCommand, status: int) -> str:
+        """Keep the result of a run that has just ended, or else have it made the plain way."""
+        ending = Ending(status, read_file(f"{request}.printed"), read_file(f"{request}.messages"))
+        if status and assemblers.has_met_guard(ending.messages):
+            self._note_obstacle(command, _EMBEDS)
+            return _PLAIN
+        is_answer = checks.is_check(command) and checks.is_certain_failure(ending.messages)
+        if status == 0 or (status == 1 and is_answer):
+            self._keep(request, command, ending)
+        return "done"
+
+    def _keep(self, request: str, command: CompileCommand, ending: Ending) -> None:
+        """Keep a result, unless its inputs are in doubt."""
+        read = list(command.sources)
+        if command.sources:
+            headers = read_rule(command.dependency_file or f"{request}.headers")
+            read += [command.absolute(path) for path in headers if path != assemblers.GUARD]
+            assembled = self._assemblers.files_read(command, f"{request}.assembled", ending.status)
+            if assembled is None:
+                self._note_obstacle(command, _EMBEDS)
+                return
+            read += assembled
         dependencies = self._files.describe(command, read)
         started = os.stat(f"{request}.command").st_mtime_ns
         for path in (*dependencies.files, *dependencies.listing):
             if os.stat(path).st_ctime_ns > started:
+                self._note_obstacle(command, "a file changed while the compiler ran")
                 return
-        outputs = list(filter(None, [command.output, command.dependency_file]))
-        with open(f"{request}.messages", "rb") as file:
-            self._storage.add(self._key(command), dependencies, outputs, file.read())
+        self._results.keep(command, dependencies, ending)
 
-    def _may_cache(self, command: CompileCommand) -> bool:
-        compiler = command.words[0]
-        if not (command.is_cacheable and self._files.is_pinned(compiler)):
-            return False
-        if compiler not in self._is_gcc:
-            said = subprocess.run([compiler, "--version"], capture_output=True, check=False).stdout
-            self._is_gcc[compiler] = b"Free Software Foundation" in said
-        if command.makes_precompiled_header and not self._is_gcc[compiler]:
-            return NO_TIMES_IN_HEADER in command.words
-        return True
+    def _note_run(self, command: CompileCommand, *, is_reused: bool) -> None:
+        if checks.is_check(command):
+            self._reused_checks.append(is_reused)
+        elif not command.links:
+            start = REUSED if is_reused else COMPILED
+            self._lines += [start + source for source in command.sources]
 
-    def _has_gnu_assembler(self, command: CompileCommand) -> bool:
-        is_assembled = not (command.is_link_time_optimised or command.makes_precompiled_header)
-        return is_assembled and self._is_gcc[command.words[0]]
-
-    def _key(self, command: CompileCommand) -> str:
-        environment = sorted(
-            pair for pair in command.environment.items() if pair[0] not in _VOLATILE
-        )
-        source = self._files.digest(command.sources[0])
-        parts = (self._toolchain, marshal.version, command.cwd, command.words, environment, source)
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+    def _note_obstacle(self, command: CompileCommand, obstacle: str) -> None:
+        if not (command.links or checks.is_check(command)):
+            self._obstacles.append(obstacle)
 
 
 def main() -> None:
     """Run as `SETTINGS COMMAND...`, where SETTINGS is the file that the workspace has written."""
-    with open(sys.argv[1], "rb") as file:
-        settings = marshal.load(file)
+    settings = marshal.loads(read_file(sys.argv[1]))
     exchange = f"{settings['temporary']}/objects-{os.urandom(4).hex()}"
     os.mkdir(exchange)
     os.mkfifo(f"{exchange}/requests")
-    files = FileSystem(settings["pinned"], settings["sources"])
-    server = Server(exchange, settings["toolchain"], ObjectStorage(settings["storage"]), files)
+    files = FileSystem(settings["pinned"], settings["sources"], exchange)
+    storage = ObjectStorage(settings["storage"])
+    results = Results(storage, files, settings["toolchain"])
+    server = Server(exchange, results, files)
     threading.Thread(target=_serve, args=(server, f"{exchange}/requests"), daemon=True).start()
     status = subprocess.call(sys.argv[2:], env=os.environ | {VARIABLE: exchange}, close_fds=False)
     os.unlink(f"{exchange}/requests")
-    sys.stdout.buffer.write(os.fsencode("".join(f"{line}\n" for line in server.log)))
+    if results.used:
+        with suppress(OSError):
+            storage.set_used(settings["work"], storage.used(settings["work"]) + results.used)
+    sys.stdout.buffer.write(os.fsencode("".join(f"{line}\n" for line in server.log())))
     sys.stdout.flush()
     os._exit(status if status >= 0 else 128 - status)
 
@@ -154,10 +199,7 @@ def _serve(server: Server, pipe: str) -> None:
 
     def work() -> None:
         while True:
-            try:
-                server.answer(waiting.get())
-            except Exception as error:
-                server.log.append(f"buildctl: the object cache failed: {error!r}")
+            server.answer(waiting.get())
 
     for _ in range(4):
         threading.Thread(target=work, daemon=True).start()
@@ -168,10 +210,9 @@ def _serve(server: Server, pipe: str) -> None:
 
 
 def _read_command(request: str, process: str) -> CompileCommand:
-    with open(request, "rb") as file:
-        cwd, *words = os.fsdecode(file.read()).split("\0")[:-1]
-    with open(f"/proc/{process}/environ", "rb") as file:
-        pairs = [entry.partition("=") for entry in os.fsdecode(file.read()).split("\0")]
+    cwd, *words = os.fsdecode(read_file(request)).split("\0")[:-1]
+    variables = os.fsdecode(read_file(f"/proc/{process}/environ")).split("\0")
+    pairs = [variable.partition("=") for variable in variables if variable]
     return CompileCommand(words, cwd, {name: value for name, _, value in pairs})
 
 
