@@ -36,7 +36,7 @@ def execute(
             if shared:
                 shared.put(step_id, result)
 
-        with closing(executor or LocalExecutor(context, jobs)) as running:
+        with closing(executor or LocalExecutor(context, jobs, shared)) as running:
             scheduler.run(running, plan, missing, done, on_result)
     _warn_if_not_isolated(context, plan, done, is_local=executor is None)
     return done

@@ -1,6 +1,7 @@
 """A job is the work of building one step. Every executor is given the same."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -26,6 +27,8 @@ class Job(Struct, frozen=True):
     """This names its work folder in the store."""
     project_name: str
     """This names the cache of objects that it may read and write."""
+    places: list[Path] = []
+    """These are where the caller has its recipe and its local sources."""
 
     @property
     def step(self) -> Step:
@@ -44,17 +47,22 @@ def for_step(plan: Plan, step_id: str, done: Mapping[str, Result]) -> Job:
         supplies=plan.supplies,
         work_name=plan.work_name(step_id),
         project_name=project_name(plan, step_id),
+        places=_places(plan, step_id),
     )
 
 
 def project_name(plan: Plan, step_id: str) -> str:
     """Name a project by where its recipe and local sources lie, which no build can choose."""
+    return f"{plan.steps[step_id].recipe.name}-{digests.of_data(_places(plan, step_id))[:16]}"
+
+
+def _places(plan: Plan, step_id: str) -> list[Path]:
     step = plan.steps[step_id]
-    places = [plan.files.get(step_id)]
+    places = [plan.files[step_id]] if step_id in plan.files else []
     for name in step.recipe.sources:
         local = step.local_source(name)
         if local:
             tree = plan.supplies.trees[local.digest]
             # The next version of an archive has another name in the same folder.
             places.append(tree.root.parent if tree.is_file else tree.root)
-    return f"{step.recipe.name}-{digests.of_data(places)[:16]}"
+    return places

@@ -1,6 +1,8 @@
 """This module takes in results that were made elsewhere, and offers ours to a shared cache."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from buildctl.core import digests
 from buildctl.core.errors import BuildctlError
@@ -8,6 +10,9 @@ from buildctl.engine import results
 from buildctl.engine.results import Outcome, Result
 from buildctl.remotes.cache import CacheHit, CacheSettings, SharedCache
 from buildctl.store.context import Context
+
+if TYPE_CHECKING:
+    from buildctl.engine.job import Job
 
 
 class Shared:
@@ -56,6 +61,16 @@ class Shared:
             debug=result.debug,
             is_new=result.compiled,
         )
+
+    def with_objects(self, job: "Job", build: Callable[[], Result], project: str = "") -> Result:
+        """Run a job's build in this store, and share its compiled objects through the cache.
+
+        A worker must be told the `project`, since only the caller can work that out.
+        """
+        from buildctl.engine.shared_objects import SharedObjects, project_of
+
+        objects = SharedObjects(self._context, self._cache, job, project or project_of(job))
+        return objects.around(build)
 
     def _outcome_of(self, hit: CacheHit) -> Outcome:
         # How and when it was built is not known here, and its provenance must not pretend so.

@@ -20,6 +20,7 @@ from buildctl.core.errors import BuildctlError
 from buildctl.store.context import Context
 
 if TYPE_CHECKING:
+    from buildctl.remotes.index import Blob
     from buildctl.remotes.remote import Remote
 
 READ_TIMEOUT = 5.0
@@ -50,7 +51,7 @@ class CacheHit:
 
 
 class SharedCache:
-    """A shared cache keeps bundles by key, and any thread may call it.
+    """A shared cache keeps bundles and packs of objects by key, and any thread may call it.
 
     Only a URL that can never work is an error. Any other fault is a warning and a miss.
     """
@@ -84,7 +85,7 @@ class SharedCache:
         """
         if not (self._is_in_reach() and self._may_read):
             return None
-        with self._forgiving(reading=True):
+        with self.forgiving(reading=True):
             return self._download(key, path, step_id, debug)
         return None
 
@@ -115,7 +116,7 @@ class SharedCache:
             return False
 
         started = time.monotonic()
-        with self._forgiving(reading=False):
+        with self.forgiving(reading=False):
             self._upload(key, bundle, sha256, warnings, debug)
             self.seen(key, sha256)
             return True
@@ -123,9 +124,66 @@ class SharedCache:
             self._note(_AVOID_SECONDS, "slow")
         return False
 
+    @property
+    def is_writable(self) -> bool:
+        """Tell whether anything may still be put in the cache."""
+        return self._may_write and self._is_in_reach()
+
+    def find_packs(self, key: str) -> "list[Blob]":
+        """Return the packs of objects under the key, the base first. Call this `forgiving`."""
+        if not (self._is_in_reach() and self._may_read):
+            return []
+        record = self.remote.find_cached(key)
+        return record.blobs if record and record.is_pack else []
+
+    def download_pack(self, pack: "Blob", path: Path, title: str) -> None:
+        """Write a pack to the path. Call this `forgiving`."""
+        with self.context.reporter.task(f"download the objects of {title}", in_bytes=True) as task:
+            self.remote.download(pack, path, task)
+
+    def put_packs(
+        self, keys: Sequence[str], base: "Blob | None", path: Path | None, title: str
+    ) -> "Blob":
+        """Have each key name a base that the cache has, a new pack, or both. Call this `forgiving`.
+
+        Return the last of them.
+        """
+        from buildctl.remotes.index import FORMAT, CacheRecord, pack_blob
+
+        contents = {pack_blob(digests.of_file(path), path.stat().st_size): path} if path else {}
+        last = next(iter(contents), base)
+        assert last
+        record = CacheRecord(FORMAT, last.sha256, last.size or 0, is_pack=True)
+        if base and base != last:
+            record = replace(record, base=base.sha256, base_size=base.size or 0)
+        with self.context.reporter.task(f"upload the objects of {title}", in_bytes=True) as task:
+            for key in keys:
+                self.remote.add_cached(key, record, contents, task)
+                contents = {}
+        return last
+
     def seen(self, key: str, sha256: str) -> None:
         """Note in the store that the cache has this bundle, so that later calls need not ask."""
         self._note(_TRUST_SECONDS, key, sha256)
+
+    @contextmanager
+    def forgiving(self, *, reading: bool) -> Iterator[None]:
+        """Turn an error in the block into a warning, and stop asking a cache that fails."""
+        from buildctl.remotes.index import DamagedRemoteError
+
+        try:
+            yield
+        except DamagedRemoteError as error:
+            message = f"the cache has a damaged entry, which is passed over: {error.brief}"
+            self._warn_once("damage", message)
+        except (BuildctlError, OSError) as error:
+            # Keys that may only read are common, so a failed write does not end the reading.
+            self._may_write = False
+            outcome = "nothing more is put in the cache"
+            if reading:
+                self._may_read = False
+                outcome = "going on without the cache"
+            self._warn_once("failure", f"{outcome}: {errors.explained(error)}")
 
     def _download(self, key: str, path: Path, step_id: str, debug: Path | None) -> CacheHit | None:
         from buildctl.audit.findings import printable
@@ -195,25 +253,6 @@ class SharedCache:
             "so it is kept out of the cache"
         )
         return False
-
-    @contextmanager
-    def _forgiving(self, *, reading: bool) -> Iterator[None]:
-        """Turn an error in the block into a warning, and stop asking a cache that fails."""
-        from buildctl.remotes.index import DamagedRemoteError
-
-        try:
-            yield
-        except DamagedRemoteError as error:
-            message = f"the cache has a damaged entry, which is passed over: {error.brief}"
-            self._warn_once("damage", message)
-        except (BuildctlError, OSError) as error:
-            # Keys that may only read are common, so a failed write does not end the reading.
-            self._may_write = False
-            outcome = "nothing more is put in the cache"
-            if reading:
-                self._may_read = False
-                outcome = "going on without the cache"
-            self._warn_once("failure", f"{outcome}: {errors.explained(error)}")
 
     def _warn_once(self, topic: str, message: str) -> None:
         with self._lock:

@@ -106,7 +106,7 @@ class WithdrawalRecord(Record, frozen=True):
 
 
 class CacheRecord(Record, frozen=True):
-    """A cache record describes the bundle that a shared cache keeps under a key."""
+    """A cache record describes the bundle or the objects that a shared cache has under a key."""
 
     format: int
     sha256: Digest
@@ -116,10 +116,16 @@ class CacheRecord(Record, frozen=True):
     debug: Digest | None = None
     """This is the sha256 of the bundle's debug file, if the cache keeps one."""
     debug_size: Size = 0
+    is_pack: bool = False
+    base: Digest | None = None
+    """This is the sha256 of the pack that has the earlier objects, if there is one."""
+    base_size: Size = 0
 
     @property
     def blob(self) -> Blob:
-        """Return the blob that holds the bundle."""
+        """Return the blob that holds the bundle or the pack."""
+        if self.is_pack:
+            return pack_blob(self.sha256, self.size)
         return Blob(f"cache/results/{self.sha256}{SUFFIX}", self.sha256, self.size)
 
     @property
@@ -131,8 +137,14 @@ class CacheRecord(Record, frozen=True):
 
     @property
     def blobs(self) -> list[Blob]:
-        """Return every blob that belongs to the record."""
-        return [blob for blob in (self.blob, self.debug_blob) if blob]
+        """Return every blob that belongs to the record, of which any base is the first."""
+        base = pack_blob(self.base, self.base_size) if self.base else None
+        return [blob for blob in (base, self.blob, self.debug_blob) if blob]
+
+
+def pack_blob(sha256: str, size: int) -> Blob:
+    """Return the blob that holds a pack of compiled objects."""
+    return Blob(f"cache/results/{sha256}.objects.zst", sha256, size)
 
 
 @dataclass(frozen=True)

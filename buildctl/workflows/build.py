@@ -59,10 +59,11 @@ def build(
             from buildctl.engine.executors.containers import executor as containers
 
             building = stack.enter_context(containers.containers_store(building))
-            executor = containers.ContainerExecutor(context, building, jobs)
         shared = None
         if cache and not no_cache:
             shared = _shared_cache(building, cache, cache_read_only, allow_restricted)
+        if docker:
+            executor = containers.ContainerExecutor(context, building, jobs, shared)
         if cluster:
             from buildctl.engine.executors.cluster import executor as dask
 

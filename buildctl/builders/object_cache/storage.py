@@ -64,8 +64,12 @@ class ObjectStorage:
     def add_blob(self, content: bytes) -> str:
         """Keep a file's content, and return its digest."""
         digest = hashlib.sha256(content).hexdigest()
-        self._write(BLOBS, digest, content)
+        self.put_blob(digest, content)
         return digest
+
+    def put_blob(self, digest: str, content: bytes) -> None:
+        """Keep a file's content whose digest is known."""
+        self._write(BLOBS, digest, content)
 
     def used(self, name: str) -> list[Result]:
         """Return the results that the last build in a work folder has made or reused."""

@@ -7,6 +7,7 @@ from buildctl.builders import jobs
 from buildctl.engine import fetching, lifecycle
 from buildctl.engine.job import Job
 from buildctl.engine.results import Result
+from buildctl.engine.sharing import Shared
 from buildctl.planning.plan import Plan
 from buildctl.store.context import Context
 
@@ -14,7 +15,8 @@ from buildctl.store.context import Context
 class LocalExecutor:
     """This builds in threads, whose compilers all draw on one pool of jobs."""
 
-    def __init__(self, context: Context, job_count: int | None) -> None:
+    def __init__(self, context: Context, job_count: int | None, shared: Shared | None) -> None:
+        self._shared = shared
         self._context = context
         self._pool = jobs.JobPool(job_count or jobs.default_count())
 
@@ -30,7 +32,8 @@ class LocalExecutor:
         """Build the job's bundle."""
         self._pool.check()
         install = partial(fetching.install, self._context, job.step)
-        return lifecycle.run(self._context, job, self._pool, install)
+        build = partial(lifecycle.run, self._context, job, self._pool, install)
+        return self._shared.with_objects(job, build) if self._shared else build()
 
     def cancel(self) -> None:
         """End the commands that run."""

@@ -34,6 +34,7 @@ CONFIG_BLOB = Blob.of(EMPTY_CONFIG, "the empty config")
 _CACHED_TYPE = "application/vnd.buildctl.cached.v1"
 _WITHDRAWAL_TYPE = "application/vnd.buildctl.withdrawal.v1"
 _ARCHIVE_TYPE = "application/vnd.buildctl.bundle.v1.tar+zstd"
+_PACK_TYPE = "application/vnd.buildctl.objects.v1+zstd"
 _EMPTY_TYPE = "application/vnd.oci.empty.v1+json"
 _RECORD_ANNOTATION = "buildctl.record"
 _CREATED_ANNOTATION = "org.opencontainers.image.created"
@@ -111,6 +112,8 @@ def withdrawal_manifest(withdrawal: WithdrawalRecord) -> bytes:
 def cache_manifest(record: CacheRecord) -> bytes:
     """Return the manifest of a cached result. It holds the time, since a registry tells none."""
     layers = [_layer(record.blob, _ARCHIVE_TYPE)]
+    if record.is_pack:
+        layers = [_layer(blob, _PACK_TYPE) for blob in record.blobs]
     if record.debug_blob:
         layers.append(_layer(record.debug_blob, ATTACHMENT_TYPES["debug"]))
     annotations = _annotations(record)

@@ -163,10 +163,17 @@ class OciRemote(Remote):
         manifest = artifacts.cache_manifest(record)
         was_sent = self._upload_artifact(manifest, contents, task)
         # A manifest that loses its tag to a newer one would keep its blobs from ever being freed.
+        earlier = None
         with suppress(DamagedRemoteError):
-            if not was_sent and self.find_cached(key) == record:
+            if record.is_pack:
+                earlier = self.client.get_manifest(_CACHE_TAG + key)
+            elif not was_sent and self.find_cached(key) == record:
                 return
         self.client.put_manifest(_CACHE_TAG + key, manifest)
+        if earlier and earlier != manifest:
+            # Not every registry lets those who write delete too.
+            with suppress(BuildctlError):
+                self.client.delete_manifest(artifacts.describe(earlier).digest)
 
     def list_cached(self) -> list[CacheEntry]:
         """List the manifests under the tags of keys, by the times that they hold."""

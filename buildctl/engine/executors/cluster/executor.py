@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from buildctl.core.errors import BuildctlError, MissingError
-from buildctl.engine import results, sharing
+from buildctl.engine import results, shared_objects, sharing
 from buildctl.engine.executors import export, foreign_sdks
 from buildctl.engine.executors.cluster import connection, placement, transfer, worker
 from buildctl.engine.fetching import Downloads
@@ -129,7 +129,9 @@ class ClusterExecutor:
             pack = partial(transfer.pack_result, cache, step_id, result)
             dependencies[step_id] = self._upload(f"{step_id} {cache is None}", pack)
 
-        task = worker.WorkerTask(exported, self._settings, cache.settings if cache else None)
+        project = shared_objects.project_of(job) if cache else ""
+        cache_settings = cache.settings if cache else None
+        task = worker.WorkerTask(exported, self._settings, cache_settings, project)
         workers = self._placements[job.step_id]
         arguments = (task, local_inputs, uploaded, dependencies)
         future = self._submit(job.step.title, worker.run, *arguments, workers=workers)

@@ -68,6 +68,8 @@ class WorkerTask:
     job: Job
     settings: WorkerSettings
     cache: CacheSettings | None
+    project: str
+    """The cache has the job's compiled objects under this name."""
 
 
 class RecordingReporter(Reporter):
@@ -162,7 +164,8 @@ def run(
                 job = _with_own_dependencies(context, job, cache, dependencies, scratch)
                 for digest, original in task.job.supplies.trees.items():
                     reporter.originals[shown(job.supplies.trees[digest].root)] = str(original.root)
-                result = _build(building, job, task.settings.job_count)
+                build = partial(_build, building, job, task.settings.job_count)
+                result = cache.with_objects(job, build, task.project) if cache else build()
             warnings = list(map(reporter.with_callers_paths, result.outcome.compiler_warnings))
             result = replace(result, outcome=replace(result.outcome, compiler_warnings=warnings))
             packed = transfer.pack_result(cache, task.job.step_id, result)

@@ -46,11 +46,18 @@ def containers_store(context: Context) -> Iterator[Context]:
 class ContainerExecutor:
     """This runs each job in a new container. All their compilers draw on one pool of jobs."""
 
-    def __init__(self, context: Context, building: Context, job_count: int | None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        building: Context,
+        job_count: int | None,
+        shared: sharing.Shared | None,
+    ) -> None:
         """`context` keeps what images are made from, and `building` has the containers' store."""
         self._context = context
         self._building = building
         self._job_count = job_count
+        self._shared = shared
         self._agents = client.AgentClient(context.reporter)
         self._images: dict[str, str] = {}
         """buildctl's image stands here under the name of its base."""
@@ -89,6 +96,10 @@ class ContainerExecutor:
 
     def run(self, job: Job) -> Result:
         """Build the job's bundle in a container, and take it into the store."""
+        build = partial(self._build, job)
+        return self._shared.with_objects(job, build) if self._shared else build()
+
+    def _build(self, job: Job) -> Result:
         context = self._building
         job = export.trimmed(job)
         preparing.inherit_objects(context, job)
