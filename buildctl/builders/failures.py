@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from buildctl.builders.object_cache.server import COMPILED, REUSED
-from buildctl.core import files
+from buildctl.builders import packages
+from buildctl.builders.object_cache.server import COMPILED, REUSED, SUMMARY
 from buildctl.isolation import sandbox
 from buildctl.isolation.world import World
 from buildctl.recipe.step import Step
@@ -19,10 +19,11 @@ _FIRST_SIGN = re.compile(
 _NINJA_STATUS = re.compile(r"\[\d+/\d+\] |ninja: build stopped")
 _PATH = re.compile(r"""(?<![\w.:/])/[\w.+-]+(?:/[\w.+@-]+)+|(?<=["'])/[^"'\n]+(?=["'])""")
 _SUBMODULE = re.compile(r"(?m)^\s*path\s*=\s*(.+?)\s*$")
-_MISSING_HEADER = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
-_NO_LIBRARIES = (
-    "a build sees none of this machine's libraries: add what is missing under `needs` or `conan`"
+_MISSING_PACKAGE = re.compile(
+    r'Could NOT find ([\w+-]+)|configuration\s+file\s+provided\s+by\s+"([\w.+-]+)"'
 )
+_WARNING_AS_ERROR = re.compile(r"error: .*\[-Werror(?:=|,-W)([\w+-]+)=?\]")
+_COMPILER_ERROR = re.compile(r"(?m)(:\d+:\d+|^clang\S*): error: ")
 
 # These signs count wherever they are printed near the end.
 _SURE_SIGNS = {
@@ -45,8 +46,7 @@ _SIGNS_IN_THE_ERROR = {
     r"is not a full path": (
         "list the compiler and its sysroot under the platform's `toolchain.folders`"
     ),
-    r"command not found|: not found$|Could not find \w+ using the following"
-    r"|Could NOT find (BISON|FLEX|Doxygen)": (
+    r"command not found|: not found$|Could not find \w+ using the following": (
         "a build has only a short list of this machine's programs:"
         " name others under `packages: {conda: [...]}`"
     ),
@@ -63,13 +63,14 @@ _SIGNS_IN_THE_ERROR = {
         " hand it -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} or, if it does not use CMake,"
         " ${CMAKE_C_COMPILER}"
     ),
-    r"Could NOT find|Could not find a package configuration file": _NO_LIBRARIES,
 }
 
 
 def excerpt(output: str) -> str:
     """Return the few lines of a command's output that show why it failed."""
-    lines = [line for line in output.splitlines() if not line.startswith((COMPILED, REUSED))]
+    lines = [
+        line for line in output.splitlines() if not line.startswith((COMPILED, REUSED, SUMMARY))
+    ]
     lines = _first_failed_edge(lines) or lines
     start = max(len(lines) - _MAX_LINES, 0)
     if start or not lines or not lines[0].startswith("FAILED: "):
@@ -102,29 +103,32 @@ def remedy(world: World, error: str, output: str) -> str:
         for sign, advice in signs.items():
             if re.search(sign, text, re.MULTILINE):
                 return advice
+    missing = missing_packages(error)
+    if missing:
+        advice = packages.how_to_get(missing[0])
+        return f"a build does not see this machine's {missing[0]}: {advice}"
     return ""
 
 
-def missing_header(world: World, error: str, folders: Mapping[str, Path]) -> str:
-    """Return why a header was not found, going by where the sources have one like it."""
-    missing = _MISSING_HEADER.search(error)
-    if not missing:
-        return ""
-    header = missing[1]
-    first, _, rest = header.partition("/")
-    for name, seen in folders.items():
-        paths = files.names(world.real(seen))
-        for path in paths:
-            if f"/{path}".endswith(f"/{header}"):
-                return (
-                    f"the source `{name}` has {path}, but the compiler was not told to look there"
-                )
-        if rest in paths and first not in (seen.name, ".."):
-            return (
-                f"the source `{name}` has {rest}, so the project may expect its folder to be"
-                f" called {first}: give the source `folder: {first}`"
-            )
-    return f"no source has {header}; if it is a library's, note that {_NO_LIBRARIES}"
+def missing_packages(output: str) -> list[str]:
+    """Return the packages that CMake says it has not found."""
+    return list(dict.fromkeys(map("".join, _MISSING_PACKAGE.findall(output))))
+
+
+def compile_error(step: Step, error: str) -> str:
+    """Return what may help with an error that a compiler has found in a source."""
+    warning = _WARNING_AS_ERROR.search(error)
+    if warning:
+        return (
+            "the project makes an error of a warning that its authors' compiler may not give:"
+            f" to build all the same, add `cmake: {{flags: [-Wno-error={warning[1]}]}}`"
+        )
+    if step.recipe.compiler == "clang" and _COMPILER_ERROR.search(error):
+        return (
+            "this was compiled with clang, which refuses some code and flags that gcc takes:"
+            " a build with --compiler gcc shows whether that is the cause"
+        )
+    return ""
 
 
 def empty_submodules(world: World, step: Step, folders: Mapping[str, Path]) -> Iterator[str]:

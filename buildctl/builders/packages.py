@@ -59,6 +59,8 @@ def how_to_get(package: str) -> str:
     name = package.lower()
     own = f"write a recipe for it with `buildctl new recipes/{name} --from ADDRESS`"
     own += f" and add `needs: [{name}]`"
+    if name == "protobuf":
+        own += "; protoc must run here, so it also needs a recipe under `tools`"
     for recipe, names in _CONAN_CENTER.items():
         if name in names.lower().split():
             return f"add `conan: {{requires: ['{recipe}/[*]']}}`, or {own}"

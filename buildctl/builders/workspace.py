@@ -16,7 +16,7 @@ from glob import glob
 from pathlib import Path
 from typing import TextIO
 
-from buildctl.builders import clang, failures, mounts
+from buildctl.builders import clang, failures, missing_headers, mounts
 from buildctl.builders.downloads.serving import DownloadServer
 from buildctl.builders.jobs import JobPool
 from buildctl.builders.on_demand import OnDemand
@@ -338,9 +338,10 @@ class Workspace:
     def _failure(self, title: str, status: int, output: str) -> BuildctlError:
         excerpt = failures.excerpt(output)
         sources = {name: self.source(name) for name in self.step.recipe.sources}
-        cause = failures.remedy(self.world, excerpt, output)
         remedies = [
-            cause or failures.missing_header(self.world, excerpt, sources),
+            failures.remedy(self.world, excerpt, output)
+            or missing_headers.remedy(self.world, self.step, excerpt, sources)
+            or failures.compile_error(self.step, excerpt),
             *failures.empty_submodules(self.world, self.step, sources),
             f"the whole log is {self.log}; `buildctl shell` opens the build",
         ]

@@ -64,8 +64,9 @@ def build_bundle(
             builder = builders.choose(workspace, compiled.conan.defines)
             with _downloads_served(workspace, compiled):
                 for name in builder.stages:
-                    builder.configure(name)
-                    builder.build(name)
+                    with git_setup.marked_as_checkouts(workspace):
+                        builder.configure(name)
+                        builder.build(name)
                     with _failure_kept_unless_needed(workspace, name, compiled):
                         builder.install(name)
             workspace.check_unchanged()

@@ -4,6 +4,7 @@ import tarfile
 
 import pytest
 
+from buildctl.bundle import archive
 from tests.builders.test_downloads import bundled
 from tests.support import cmake_lists, git, recipe, repository, write
 
@@ -45,6 +46,28 @@ def test_git_describes_a_git_source_by_its_tag(cli, project, tmp_path):
         assert bundled(bundle, "answers/tag") == f"{tag}\n"
     assert bundled(bundle, "answers/commit").strip() == git(upstream, "rev-parse", "HEAD")
     assert bundled(bundle, "answers/inner") == ""
+
+
+def test_a_project_that_first_looks_for_a_git_folder_gets_the_tag_too(cli, project, tmp_path):
+    body = """
+        set(top ${CMAKE_SOURCE_DIR})
+        if(IS_DIRECTORY ${top}/.git)
+          execute_process(COMMAND git submodule update --init --recursive
+            WORKING_DIRECTORY ${top} COMMAND_ERROR_IS_FATAL ANY)
+          configure_file(.git/HEAD commit COPYONLY)
+          add_custom_command(OUTPUT tag DEPENDS ${top}/.git/index
+            COMMAND git --git-dir=${top}/.git describe --tags --dirty > tag)
+          add_custom_target(describe ALL DEPENDS tag)
+          install(FILES ${CMAKE_BINARY_DIR}/tag ${CMAKE_BINARY_DIR}/commit DESTINATION answers)
+        endif()
+    """
+    inner = repository(tmp_path / "inner", {"a": "a"})
+    upstream = installing(tmp_path / "upstream", tmp_path, {}, body, {"inner": inner})
+    write(project, {"recipe.yaml": recipe("app", "", f"{{git: {upstream}, tag: v1}}")})
+    bundle = cli.build(".")
+    assert bundled(bundle, "answers/tag") == "v1\n"
+    assert bundled(bundle, "answers/commit").strip() == git(upstream, "rev-parse", "HEAD")
+    assert not [name for name in archive.read_manifest(bundle["path"]).files if ".git/" in name]
 
 
 def test_the_users_filters_change_no_checkout(cli, project, tmp_path):
@@ -105,14 +128,40 @@ def test_a_nested_submodule_that_is_not_checked_out_is_named(cli, project, tmp_p
 def test_a_missing_header_gets_the_advice_that_fits_where_it_is(cli, project):
     def advice(header):
         files = {"main.c": f"#include <{header}>\nint main(void) {{}}", "x.h": "", "a/y.h": ""}
-        lay_out(project, "include_directories(..)", files)
-        return cli("build", ".", status=1).stderr
+        lay_out(project, "include_directories(..)", files | {"config.h.in": ""})
+        return cli("build", ".", *ARM, status=1).stderr
 
     assert "`needs` or `conan`" in advice("absent/z.h")
+    assert "libcurl/[*]" in advice("curl/curl.h")
+    assert "only for x86_64" in advice("immintrin.h")
+    assert "made from config.h.in" in advice("config.h")
     assert "has a/y.h, but" in advice("y.h")
     assert "`folder: proj`" in advice("proj/x.h")
     lay_out(project, "include_directories(..)", {}, source="{path: src, folder: proj}")
     cli.build(".")
+
+
+def test_a_missing_package_is_named_with_the_line_that_gets_it(cli, project):
+    lay_out(project, "find_package(ZLIB REQUIRED)", {"main.c": ""})
+    assert "conan: {requires: ['zlib/[*]']}" in cli("build", ".", status=1).stderr
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_warning_that_the_project_makes_an_error_can_be_let_through(cli, project, compiler):
+    body = "target_compile_options(app PRIVATE -Wall -Werror)"
+    files = {"main.c": "int main(void) { int unused; }"}
+    remedy = "cmake: {flags: [-Wno-error=unused-variable]}"
+    lay_out(project, body, files, f"compiler: {compiler}")
+    assert remedy in cli("build", ".", status=1).stderr
+    lay_out(project, body, files, f"compiler: {compiler}\n{remedy}")
+    cli.build(".")
+
+
+def test_code_that_only_gcc_takes_leads_to_gcc(cli, project):
+    files = {"main.c": "int main(void) { int nested(void) { return 0; } return nested(); }"}
+    lay_out(project, "", files, "compiler: clang")
+    assert "--compiler gcc shows whether" in cli("build", ".", status=1).stderr
+    cli.build(".", "--compiler", "gcc")
 
 
 def test_a_missing_python_module_is_added_under_packages(cli, project):

@@ -120,7 +120,7 @@ def test_a_header_that_only_this_machine_has_is_not_found(cli, project, switch):
         main_c="#include <zlib.h>\n",
     )
     said = cli(*BUILD, status=1, env={"BUILDCTL_SANDBOX": switch, "CPATH": "/usr/include"}).stderr
-    assert "zlib.h: No such file" in said and "`needs` or `conan`" in said
+    assert "zlib.h: No such file" in said and "zlib.h belongs to ZLIB" in said
 
 
 def test_a_prebuilt_file_that_needs_a_newer_glibc_is_refused_with_its_origin(cli, project):

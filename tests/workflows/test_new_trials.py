@@ -129,6 +129,7 @@ def test_an_option_that_avoids_a_package_or_an_error_is_set_and_the_recipe_build
         option(WITH_NET "" ON)
         option(OWN_ZIP "" OFF)
         option(WITH_GPU "" ON)
+        find_package(PNG)
         option(SMALL "Disable sample's tests" OFF)
         if(WITH_CORE)
           add_subdirectory(net)
@@ -145,6 +146,7 @@ def test_an_option_that_avoids_a_package_or_an_error_is_set_and_the_recipe_build
     recipe, notes = run_new(cli, body + INSTALLS, files=files)
     assert defines(recipe) == {"SMALL": "ON", "WITH_NET": "OFF", "OWN_ZIP": "ON", "WITH_GPU": "OFF"}
     assert "WITH_NET is set to OFF, as the project otherwise requires the package Net" in notes
+    assert "goes without the package PNG" in notes
     assert "# WITH_GPU is set to OFF" in (cli.cwd / "recipe.yaml").read_text()
     cli.build(".", "--arch", "aarch64")
 
@@ -176,6 +178,7 @@ def test_the_version_can_come_from_the_tag_of_a_checkout(cli):
         ("re2-2024-07-02", "2024-07-02"),
         ("kaldi-native-fbank-1.22.3", "1.22.3"),
         ("onnx-v1.17.0rc2", "1.17.0rc2"),
+        ("ruy_0.0.0~git20230215.21a85fe.orig", "0.0.0~git20230215.21a85fe"),
         ("ggml-957b4b0", ""),
         ("ggml-95714b0", ""),
         ("lz4-main", ""),

@@ -1,8 +1,8 @@
 """This script stands in front of a build's git, and gets from the proxy what git would fetch.
 
 A clone starts empty, because CMake names the revision only when it checks it out. Each revision
-then arrives as one commit with no history. A git source has no .git, which could end up in
-a bundle, so commands such as `git describe` are pointed at a repository that lies elsewhere.
+then arrives as one commit with no history. A git source holds no repository, which could end up in
+a bundle, so commands such as `git describe` are pointed at one that lies elsewhere.
 
 The script runs in the sandbox, as `SETTINGS GIT ARGUMENT...`.
 """
@@ -125,12 +125,12 @@ def main() -> None:
     repository = Repository(git, *words[:position])
     verb, *arguments = words[position:] or [""]
     if verb in settings["verbs"] and not repository.ask("rev-parse", "--git-dir"):
-        here = Path.cwd()
-        for option, value in pairwise(words[:position]):
-            if option == "-C":
-                here /= value
-        for source in settings["sources"]:
-            _enter_source(git, source, here.resolve())
+        here, others = _place_named_by(words[:position])
+        if any(_enter_source(git, source, here) for source in settings["sources"]):
+            if verb == "submodule" and _operands(arguments)[:1] in (["init"], ["sync"], ["update"]):
+                # A source has its submodules already.
+                return
+            os.execv(git, [git, *others, verb, *arguments])
     if verb == "clone" and _clone(repository, arguments):
         return
     if repository.ask("config", _REMOTE):
@@ -146,11 +146,28 @@ def main() -> None:
     os.execv(git, [git, *words])
 
 
-def _enter_source(git: str, source: dict[str, str], here: Path) -> None:
-    """Point git at a source's repository, if `here` lies in that source and in no submodule."""
+def _place_named_by(options: list[str]) -> tuple[Path, list[str]]:
+    """Return the folder whose repository git's options choose, and those other than --git-dir."""
+    here = Path.cwd()
+    git_folder = ""
+    others = []
+    for before, word in pairwise(["", *options]):
+        if before == "--git-dir" or word.startswith("--git-dir="):
+            git_folder = word.removeprefix("--git-dir=")
+        elif word != "--git-dir":
+            others.append(word)
+        if before == "-C":
+            here /= word
+    if git_folder:
+        here = (here / git_folder).parent
+    return here.resolve(), others
+
+
+def _enter_source(git: str, source: dict[str, str], here: Path) -> bool:
+    """Point git at a source's repository if `here` lies in it and in no submodule, and tell so."""
     top = Path(source["folder"]).resolve()
     if not here.is_relative_to(top):
-        return
+        return False
     pack = Path(source["pack"])
     folder = pack.with_suffix(".git")
     if not folder.exists():
@@ -167,8 +184,10 @@ def _enter_source(git: str, source: dict[str, str], here: Path) -> None:
         with suppress(OSError):
             new.rename(folder)
     repository = Repository(git, "-C", str(top), f"--git-dir={folder}")
-    if not any(here.is_relative_to(top / path) for path in repository.submodules([])):
-        os.environ.update(GIT_DIR=str(folder), GIT_WORK_TREE=str(top))
+    if any(here.is_relative_to(top / path) for path in repository.submodules([])):
+        return False
+    os.environ.update(GIT_DIR=str(folder), GIT_WORK_TREE=str(top))
+    return True
 
 
 def _clone(outer: Repository, arguments: list[str]) -> bool:

@@ -3,12 +3,12 @@
 import json
 import re
 import textwrap
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from buildctl.builders import file_api, jobs
+from buildctl.builders import failures, file_api, jobs
 from buildctl.builders.cmake import CMakeBuilder
 from buildctl.builders.downloads import git_setup
 from buildctl.builders.downloads.serving import DownloadServer
@@ -41,6 +41,10 @@ class Trial:
     """These are the entries that are on or off."""
     failure: BuildctlError | None
     stops: list[Stop]
+    packages_not_found: list[str]
+    """CMake has said that these are missing, whether or not the project can do without them."""
+    log: str
+    """This is the path of the file with CMake's output."""
     unlisted: list[str] = field(default_factory=list)
     """The project has asked for these addresses, and the recipe does not list them."""
     downloads: list[Download] = field(default_factory=list)
@@ -84,6 +88,7 @@ def configure(
         closing(jobs.JobPool(jobs.default_count())) as pool,
         work_folder.open_workspace(context, job, pool, install) as workspace,
         context.reporter.task(title) as workspace.task,
+        ExitStack() as stack,
     ):
         preparing.prepare(workspace, job)
         downloads = TrialDownloads(context, job, pins)
@@ -92,6 +97,7 @@ def configure(
             downloads, workspace.world, ends_command=False
         )
         git_setup.install(workspace)
+        stack.enter_context(git_setup.marked_as_checkouts(workspace))
         trial = _run_cmake(workspace, stand_ins)
         if not trial.failure:
             answers = file_api.Answers(workspace.real(workspace.build_folder()))
@@ -122,12 +128,15 @@ def _run_cmake(workspace: Workspace, stand_ins: StandIns) -> Trial:
     trace = Trace(_read(workspace, trace_file), partial(_read, workspace))
     # The file API gives no answer after a failure.
     entries = _CACHE_ENTRY.findall(_read(workspace, build / "CMakeCache.txt"))
+    output = workspace.log.read_text(errors="replace")
     return Trial(
         trace=trace,
         values={name: value for name, _, value in entries},
         switches={name: value for name, kind, value in entries if kind == "BOOL"},
         failure=failure,
-        stops=trace.stops(workspace.log.read_text(errors="replace")) if failure else [],
+        stops=trace.stops(output),
+        packages_not_found=failures.missing_packages(output),
+        log=str(workspace.log),
     )
 
 

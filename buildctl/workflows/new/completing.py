@@ -41,6 +41,11 @@ def complete(context: Context, draft: Draft, may_fetch: Callable[[str], bool] | 
         if not trial.installs and (draft.installs or not draft.bundle):
             draft.bundle = drafting.bundle_of(trial.outputs)
         draft.installs = trial.installs
+        for package in trial.packages_not_found:
+            advice = packages.how_to_get(package)
+            draft.notes.append(
+                f"the project goes without the package {package}; to have it: {advice}"
+            )
         if trial.compiles and not draft.compiler:
             choosing.choose_compiler(trials, trial)
     trials.keep_pins(trial)
@@ -100,7 +105,7 @@ def _avoid_with_option(trials: Trials, trial: Trial, stop: Stop) -> Trial | None
         value = "OFF" if switches.is_on(trial.switches[option]) else "ON"
         draft.define_optionally(option, value)
         further = trials.run()
-        if not any(_is_same(stop, other) for other in further.stops):
+        if not any(_is_no_better(stop, other, option) for other in further.stops):
             reason = f"CMake otherwise stops at {_summary(stop)}"
             if stop.package:
                 reason = f"the project otherwise requires the package {stop.package};"
@@ -129,7 +134,10 @@ def _options_behind(draft: Draft, trial: Trial, stop: Stop) -> list[str]:
     return options
 
 
-def _is_same(stop: Stop, other: Stop) -> bool:
+def _is_no_better(stop: Stop, other: Stop, option: str) -> bool:
+    """Tell whether a changed option has left a stop as it was, or has led to one of its own."""
+    if option in other.conditions and not other.content:
+        return True
     if stop.package:
         return stop.package == other.package
     return stop.place == other.place
@@ -159,8 +167,9 @@ def _note_what_lacks(trials: Trials, trial: Trial) -> None:
         reason = f"the trial has failed with: {trial.first_error}"
         if trial.stops:
             reason = f"CMake stops at {_summary(trial.stops[0])}"
-        # The last line of the remedy leads to the log, which the next trial or build replaces.
-        draft.notes.append("; ".join([reason, *trial.failure.remedy.splitlines()[:-1]]))
+        # The log's path is this machine's, and a note stays in the recipe.
+        remedies = [line for line in trial.failure.remedy.splitlines() if trial.log not in line]
+        draft.notes.append("; ".join([reason, *remedies]))
 
 
 def _summary(stop: Stop) -> str:

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from buildctl.engine.trial.running import Trial
 
 _VERSION = re.compile(r"[0-9][A-Za-z0-9_.+~-]{0,63}")
-_ONLY_ZEROS = re.compile(r"[0.]+(?![\d.]).*")
+_ONLY_ZEROS = re.compile(r"[0.]+\D*")
 # These are like lz4-1.9.4, curl-8_5_0, re2-2024-07-02, llama.cpp-b6000 and xz_5.4+dfsg.orig.
 _RELEASE = re.compile(
     r"(?i)(?:(?P<name>.+?)[-_])??(?P<letter>[vbr]?)"
-    r"(?P<version>\d+(?:[._-]\d+)*(?:[-.~]?(?:rc|alpha|beta|pre|post|dev|[a-z])\.?\d*)?)"
-    r"(?:[+~][\w.+~-]*|\.orig|[-_.](?:src|source|stable|release))?"
+    r"(?P<version>\d+(?:[._-]\d+)*(?:[-.~]?(?:rc|alpha|beta|pre|post|dev|[a-z])\.?\d*)?"
+    r"(?:~[\w.]+?)?)(?:\+[\w.+~-]*|\.orig|[-_.](?:src|source|stable|release))?"
 )
 
 
