@@ -7,7 +7,7 @@ It is fetched without history, and kept without .git. Beside its files lies the 
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from buildctl.core import digests, files, process
@@ -32,6 +32,7 @@ _SETTINGS = {
 _TEMPLATE = Path(__file__).with_name("git_template")
 _COMMIT_PACK = "commit.pack"
 _ATTEMPTS = 3
+_MODES_OF_FILES = ("100644", "100755")
 # These are parts of git's messages. Some lack their first letter, whose case varies.
 _TRANSIENT = (
     "early EOF",
@@ -127,6 +128,27 @@ def pack(url: str, folder: Path, commit: str) -> Path:
     """Fetch a commit into an empty folder, with no redirect, and return its pack of objects."""
     _fetch_commit(url, folder, commit, _without_redirects(url))
     return _pack_of(url, folder, commit)
+
+
+def files_in_pack(
+    pack: Path, commit: str, folder: Path, is_wanted: Callable[[str], bool]
+) -> dict[str, bytes]:
+    """Return the wanted files of a commit, by their paths. `folder` is an empty one to work in."""
+
+    def run(*words: str, feed: bytes | None = None) -> str:
+        variables = plain_environment(folder)
+        return process.run(["git", *words], env=variables, cwd=folder, feed=feed).stdout
+
+    run("init", f"--template={_TEMPLATE}")
+    run("index-pack", "--stdin", feed=pack.read_bytes())
+    run("read-tree", commit)
+    names = []
+    for entry in run("ls-files", "-z", "--stage").split("\0"):
+        description, _, name = entry.partition("\t")
+        if description.startswith(_MODES_OF_FILES) and is_wanted(name):
+            names.append(name)
+    run("checkout-index", "--", *names)
+    return {name: (folder / name).read_bytes() for name in names}
 
 
 def pack_folder(files_folder: Path, repository: Path) -> tuple[str, Path]:

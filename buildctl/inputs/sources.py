@@ -89,7 +89,7 @@ def unpack(context: Context, file: SourceFile, folder: Path, only: list[str] | N
         if isinstance(path, Tree):
             trees.copy(context, path, scratch / "snapshot")
             path = scratch / "snapshot"
-        if not _is_archive(path, file.name):
+        if not is_archive(path, file.name):
             folder.mkdir()
             shutil.copyfile(path, folder / file.name)
             (folder / file.name).chmod(0o755)
@@ -101,7 +101,8 @@ def unpack(context: Context, file: SourceFile, folder: Path, only: list[str] | N
             raise BuildctlError(brief, remedy=error.remedy) from error
 
 
-def _is_archive(path: Path, name: str) -> bool:
+def is_archive(path: Path, name: str) -> bool:
+    """Tell whether a file that was offered under this name is an archive."""
     with path.open("rb") as content:
         # Code hosts serve tarballs at addresses that end in a tag's name.
         is_nameless_tarball = content.read(2) == _GZIP and not name.endswith(".gz")

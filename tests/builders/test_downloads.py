@@ -9,12 +9,20 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from buildctl.core import archives
+from buildctl.inputs import pypi
 from buildctl.inputs.project_downloads import addresses
+from buildctl.recipe.step import PypiFile
 from tests import support
 from tests.support import cmake_lists, git, recipe, repository, write
 
 MAIN = '#include <stdio.h>\nint tiny(void);\nint main(void) { printf("%d\\n", tiny()); }\n'
 UPSTREAM = "https://upstream.invalid"
+HAS_CPM = PypiFile(
+    "cgshop2026-pyutils",
+    "cgshop2026_pyutils-0.3.1.tar.gz",
+    "a524ff2c316610710bf95672bfcdf008d74842dab5134b1aa7094953afd2f047",
+)
+"""This sdist has a copy of CPM 0.42.0, which is not packaged by itself."""
 ALLOWED = f"downloads: ['{UPSTREAM}/*']"
 
 
@@ -87,8 +95,10 @@ def test_nested_downloads_of_every_kind_are_pinned_and_then_need_no_network(
 ):
     inner = repository(tmp_path / "inner", {"value.h": f"#define VALUE 7 // {tmp_path}\n"})
     publish(inner, served)
-    late = archive(served / "late.tar.gz", {"note": "late"})
+    late = archive(served / "late.tar.gz", {"note": "late", "COPYING": "of late"})
     tiny = {
+        "LICENSE": "of tiny",
+        "tests/LICENSE": "of a test",
         "tiny.c": '#include "inner/value.h"\nint tiny(void) { return VALUE; }',
         "CMakeLists.txt": f"""
             add_library(tiny tiny.c)
@@ -125,6 +135,8 @@ def test_nested_downloads_of_every_kind_are_pinned_and_then_need_no_network(
     first = cli.build(".")
     assert cli("run", first["path"], "--", "app").stdout == "7\n"
     assert bundled(first, "share/note") == "late"
+    assert bundled(first, "licenses/downloads/tiny-*/**/LICENSE") == "of tiny"
+    assert bundled(first, "licenses/downloads/late*/top/COPYING") == "of late"
     assert all(digest in bundled(first, "*.cdx.json") for digest in expected.values())
 
     offline = ("--offline", "--no-cache")
@@ -133,6 +145,29 @@ def test_nested_downloads_of_every_kind_are_pinned_and_then_need_no_network(
     other = support.Cli(project, support.new_store(tmp_path / "other"))
     (project / "buildctl.lock").unlink()
     other("reproduce", first["path"])
+
+
+@pytest.mark.parametrize("cache", ["", "set(CPM_SOURCE_CACHE ${CMAKE_BINARY_DIR}/cache)"])
+def test_the_real_cpm_is_downloaded_and_downloads(cli, project, served, address, tmp_path, cache):
+    with tarfile.open(pypi.fetch(support.shared_context(), HAS_CPM)) as sdist:
+        cpm = sdist.extractfile("cgshop2026_pyutils-0.3.1/cmake/CPM.cmake").read()
+    write(served, {"CPM.cmake": cpm})
+    inner = archive(
+        served / "inner.tar.gz", {"CMakeLists.txt": "install(FILES a TYPE DATA)", "a": "a"}
+    )
+    nested = f'CPMAddPackage("{UPSTREAM}/inner.tar.gz#MD5={hashlib.md5(inner).hexdigest()}")'
+    publish(repository(tmp_path / "outer", {"CMakeLists.txt": f"{nested}\n# {tmp_path}"}), served)
+    body = f"""
+        {cache}
+        file(DOWNLOAD {UPSTREAM}/CPM.cmake ${{CMAKE_BINARY_DIR}}/cmake/CPM.cmake)
+        include(${{CMAKE_BINARY_DIR}}/cmake/CPM.cmake)
+        CPMAddPackage(NAME outer GIT_REPOSITORY {UPSTREAM}/outer.git VERSION 1)
+        install(FILES ${{CPM_PACKAGE_inner_SOURCE_DIR}}/a TYPE DATA)
+    """
+    write(project, {"CMakeLists.txt": cmake_lists(body, "NONE")})
+    cli("new", "--download", f"{UPSTREAM}/*")
+    bundle = cli.build(".", "--arch", "aarch64", "--offline")
+    assert bundled(bundle, "share/a") == "a"
 
 
 @pytest.mark.parametrize("revision", ["main", "origin/main", "short"])

@@ -9,7 +9,7 @@ from pathlib import Path
 from buildctl.builders.workspace import Workspace
 from buildctl.bundle import purls
 from buildctl.bundle.manifest import Component
-from buildctl.core import files
+from buildctl.core import digests, files
 from buildctl.core.errors import UsageError
 from buildctl.engine.work_folder import Compiled
 from buildctl.inputs import downloads
@@ -58,6 +58,8 @@ def gather(
         if origin and origin.is_file():
             (tree / LICENSES / destination).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(origin, tree / LICENSES / destination)
+    for download in compiled.downloads:
+        _add_texts_of_download(workspace, download, tree / LICENSES)
 
     components = [*_components(step, from_runtime), *conan.components]
     components += map(_download_component, compiled.downloads)
@@ -67,6 +69,27 @@ def gather(
         notice += f"{component.name}: {component.license or 'no licence declared in the recipe'}\n"
     files.write(tree / LICENSES / "NOTICE.txt", notice.encode())
     return components
+
+
+def _add_texts_of_download(workspace: Workspace, download: Download, licenses: Path) -> None:
+    from buildctl.inputs.project_downloads import contents
+
+    texts = contents.read(workspace.context, workspace.step.recipe, download, _is_license)
+    if texts is None:
+        workspace.warnings.append(
+            f"no licence text was taken from {download.title}, which only CMake can unpack:"
+            " add any that it has under `bundle`"
+        )
+        return
+    # Many archives have the same name, such as v1.0.tar.gz.
+    name = f"{_download_component(download).name}-{digests.of_data(download.title)[:8]}"
+    for path, text in texts.items():
+        files.write(licenses / "downloads" / name / path, text)
+
+
+def _is_license(path: str) -> bool:
+    is_shipped = set(Path(path).parent.parts).isdisjoint(_NOT_SHIPPED)
+    return is_shipped and path.isprintable() and bool(_LICENSE_FILE.fullmatch(path))
 
 
 def _places_of_text(name: str, source: Source, file: str) -> list[Path]:
