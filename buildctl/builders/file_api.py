@@ -41,6 +41,11 @@ class Answers:
         toolchains = self._read("toolchains-v1").get("toolchains", [])
         return [each["compiler"] for each in toolchains if each["language"] in ("C", "CXX")]
 
+    def compiler(self, language: str) -> dict[str, Any]:
+        """Return the description of the compiler for a language that the project has."""
+        toolchains = self._read("toolchains-v1").get("toolchains", [])
+        return next((each["compiler"] for each in toolchains if each["language"] == language), {})
+
     def implicit(self, kind: str) -> list[Path]:
         """Return the `includeDirectories` or `linkDirectories` that the compilers use unasked."""
         folders: list[str] = []

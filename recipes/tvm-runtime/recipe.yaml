@@ -63,9 +63,9 @@ profile:
   run: [bin/tvm_rpc, server, --host=127.0.0.1, --port=$(port), --port-end=65535]
 
 when:
-  - match: {options.batch: true}
+  - match: {options.batch: false}
     cmake:
-      precompile: true
+      precompile: false
   - match: {options.opencl: true}
     sources:
       tvm:

@@ -5,6 +5,7 @@ version: 2024.11.08
 description: XNNPACK's static libraries and headers, with a program that checks its results
 license: Apache-2.0 AND BSD-2-Clause AND BSD-3-Clause AND MIT
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
+compiler: clang
 
 options:
   kleidiai: {default: false, help: "Use Arm's KleidiAI kernels for 4-bit weights."}
@@ -33,7 +34,6 @@ sources:
 cmake:
   source: $(sources.project)
   batch: [src/*.c, $(sources.cpuinfo)/src/*.c]
-  precompile: true
   defines:
     XNNPACK_SOURCE_DIR: $(sources.xnnpack)
     CPUINFO_SOURCE_DIR: $(sources.cpuinfo)

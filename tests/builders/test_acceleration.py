@@ -1,4 +1,4 @@
-"""These tests build projects with `batch` and `precompile`, and run what comes out."""
+"""These tests build projects with `batch`, and run what comes out."""
 
 import re
 import shutil
@@ -28,7 +28,7 @@ int main(void) {
 }
 """
 GUARD = "#pragma once\n"
-LARGE = GUARD + "int unused(void);\n" * 50_000
+LARGE = GUARD + f"int {'unused' * 200}(void);\n" * 1000
 
 
 def recipe(settings):
@@ -143,94 +143,59 @@ def test_an_object_that_is_asked_for_by_name_stays(cli, project):
     assert compiled(cli) == ["a.c", "b.c"]
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        pytest.param(
-            {
-                "u.h": GUARD + "static int next(void) { static int n; return ++n; }",
-                "a.c": '#include "u.h"\nint a(void) { return next(); }',
-                "b.c": '#include "u.h"\nint b(void) { return next(); }',
-            },
-            id="a header's static variable",
-        ),
-        pytest.param(
-            {
-                "u.h": GUARD + "#define STATE static int",
-                "a.c": '#include "u.h"\nSTATE count;\nint a(void) { return ++count; }',
-                "b.c": '#include "u.h"\nSTATE count;\nint b(void) { return ++count; }',
-            },
-            id="a static that a macro makes",
-        ),
-        pytest.param(
-            {
-                "a.c": "#include <limits.h>\nint a(void) { return 1; }",
-                "b.c": "#ifndef PATH_MAX\n#define PATH_MAX 1\n#endif\nint b() { return PATH_MAX; }",
-            },
-            id="a macro of the system's",
-        ),
-    ],
-)
-def test_a_batch_does_not_change_what_c_means(cli, project, files):
-    support.write(project, library())
-    support.write(project / "src", files)
-    assert prints(cli, build(cli)) == "1 1 0 0"
-
-
-def test_cpp_is_not_batched_since_overloads_would_change(cli, project):
-    files = {
-        "CMakeLists.txt": HEAD.replace("app C", "app CXX") + LIBRARY.replace(".c", ".cc"),
-        "main.cc": MAIN,
+# These folders are targets of one project. Each has two sources, whose functions both return 1.
+CHANGED_BY_A_NAIVE_BATCH = {
+    "header_static": {
+        "u.h": GUARD + "static int next(void) { static int n; return ++n; }",
+        "a.c": '#include "u.h"\nint a(void) { return next(); }',
+        "b.c": '#include "u.h"\nint b(void) { return next(); }',
+    },
+    "header_static_in_cpp": {
+        "u.h": GUARD + "static int next() { static int n; return ++n; }",
+        "a.cc": '#include "u.h"\nint a() { return next(); }',
+        "b.cc": '#include "u.h"\nint b() { return next(); }',
+    },
+    "macro_static": {
+        "u.h": GUARD + "#define STATE static int",
+        "a.c": '#include "u.h"\nSTATE count;\nint a(void) { return ++count; }',
+        "b.c": '#include "u.h"\nSTATE count;\nint b(void) { return ++count; }',
+    },
+    "system_macro": {
+        "a.c": "#include <limits.h>\nint a(void) { return 1; }",
+        "b.c": "#ifndef PATH_MAX\n#define PATH_MAX 1\n#endif\nint b() { return PATH_MAX; }",
+    },
+    "overload": {
         "u.h": GUARD + "inline int f(double) { return 1; }",
-        "a.cc": "int f(int) { return 2; }\nint a() { return 0; }",
+        "a.cc": "int f(int) { return 2; }\nint a() { return 1; }",
         "b.cc": '#include "u.h"\nint b() { return f(1); }',
-        "c.cc": "#include <math.h>\nint c() { return 0; }",
-        "d.cc": "#include <cstdlib>\nint d() { return abs(-1.5) * 10; }",
-    }
-    support.write(project / "src", files)
-    support.write(project, recipe(BATCH))
-    assert prints(cli, build(cli)) == "0 1 0 10"
-    assert len(runs(cli)) == 5
+    },
+    "system_overload": {
+        "a.cc": "#include <math.h>\nint a() { return 1; }",
+        "b.cc": "#include <cstdlib>\nint b() { double x = -1.5; return abs(x) * 2 - 1; }",
+    },
+}
 
 
-def test_precompiling_does_not_reorder_headers_that_depend_on_their_order(cli, project):
-    code = '#include <arm_neon.h>\n#include "%s.h"\n#include "%s.h"\nint %s() { return SIZE; }'
-    parts = {name: code % ("small", "big", name) for name in "acd"}
-    support.write(project, library("precompile: true", b=code % ("big", "small", "b"), **parts))
-    header = GUARD + "#ifndef SIZE\n#define SIZE %d\n#endif\n"
-    support.write(project, {"src/small.h": header % 4, "src/big.h": header % 64})
-    assert prints(cli, build(cli)) == "4 64 4 4"
-    assert "precompiled header" in log(cli)
-
-
-def test_a_precompiled_header_follows_edits_and_gives_way_if_it_cannot_stand_alone(cli, project):
-    code = '#include "{0}.h"\n#include "large.h"\nint {0}(void) {{ return N; }}'
-    parts = {name: code.format(name) for name in "abcd"}
-    support.write(project, library("precompile: true, build-type: RelWithDebInfo", **parts))
-    support.write(project, {f"src/{name}.h": "typedef int number;" for name in "abcd"})
-    support.write(project, {"src/large.h": LARGE + "#define N 1\n"})
-    assert prints(cli, build(cli)) == "1 1 1 1"
-    assert "precompiled header" in log(cli)
-    assert "plain way" not in log(cli)
-
-    support.write(project, {"src/large.h": LARGE + "#define N 2\nnumber needs_another(void);\n"})
-    assert prints(cli, build(cli)) == "2 2 2 2"
-    assert "do not compile by themselves" in log(cli)
-    rebuild(cli, project)
-    assert compiled(cli) == []
-
-    support.write(project, {"src/large.h": LARGE + "#define N 3\n"})
-    assert prints(cli, build(cli)) == "3 3 3 3"
-    assert "main.c" not in compiled(cli)
-    bundle = rebuild(cli, project)
-    assert compiled(cli) == []
-    assert clean(cli)["sha256"] == bundle["sha256"]
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_batching_does_not_change_what_a_program_means(cli, project, compiler):
+    cmake = HEAD.replace("app C", "app C CXX")
+    main = "#include <stdio.h>\nint a(), b();\n"
+    main += 'int main() { int first = a(); printf("%d %d\\n", first, b()); }'
+    for name, files in CHANGED_BY_A_NAIVE_BATCH.items():
+        suffix = "c" if "a.c" in files else "cc"
+        support.write(project / "src" / name, files | {f"main.{suffix}": main})
+        sources = " ".join(f"{name}/{stem}.{suffix}" for stem in ("a", "b", "main"))
+        cmake += f"add_executable({name} {sources})\ninstall(TARGETS {name})\n"
+    support.write(project, recipe(BATCH) | {"src/CMakeLists.txt": cmake})
+    bundle = build(cli, "--compiler", compiler)["path"]
+    for name in CHANGED_BY_A_NAIVE_BATCH:
+        assert (name, cli("run", bundle, "--", name).stdout) == (name, "1 1\n")
 
 
 def test_the_bytes_are_the_same_without_a_sandbox(cli, project):
     code = '#include "large.h"\nstatic int apart;\nconst char *%s(void) { return __FILE__; }'
     parts = {name: code % name for name in "abcd"}
-    files = library(f"precompile: true, {BATCH}", **parts)
+    files = library(**parts)
     files["src/CMakeLists.txt"] = HEAD + LIBRARY.replace("d.c", "d.c e.c")
     files |= {"src/large.h": LARGE, "src/e.c": '#include "large.h"\nchar *e = __FILE__;'}
     support.write(project, files)
@@ -262,7 +227,7 @@ def test_with_clang_too_a_rebuild_compiles_only_the_edit(cli, project, tmp_path)
     android = ("--os", "android", "--sdk", f"ndk={ndk.make(tmp_path / 'ndk', 28)}")
     code = '#include "large.h"\n%s\nint %s(void) { return 1; }'
     parts = {name: code % ("static int apart;", name) for name in "abcd"}
-    files = library(f"precompile: true, {BATCH}", **parts)
+    files = library(**parts)
     files |= {f"src/{name}.c": code % ("enum { SAME };", name) for name in "ef"}
     files["src/large.h"] = LARGE
     files["src/CMakeLists.txt"] = HEAD + LIBRARY.replace("d.c", "d.c e.c f.c")

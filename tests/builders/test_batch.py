@@ -1,28 +1,33 @@
-"""These tests check which sources share a run, and which get a precompiled header."""
+"""These tests check which sources share a run."""
 
 from pathlib import Path
 
 import pytest
 
-from buildctl.builders.batching import batches, outline, precompiled
+from buildctl.builders.batching import batches, outline
 from buildctl.builders.batching.includes import CompiledSource, SearchPath
+from buildctl.builders.batching.kept import Kept
+from buildctl.builders.batching.seen_files import SeenFiles
 from buildctl.builders.batching.survey import Survey
 from buildctl.isolation import NO_ISOLATION
 from buildctl.isolation.world import World
 from tests import support
 
 GUARD = "#pragma once\n"
-LARGE = GUARD + "int function(void);\n" * 40_000
 
 
-def survey_of(folder):
-    world = World(folder, folder, {}, [], NO_ISOLATION)
-    return Survey(world, folder / "outlines", [folder / "system"], {"generated.h"})
+def kept_outlines(folder):
+    return Kept(folder / "outlines", outline.FileOutline)
+
+
+def survey_of(folder, kept):
+    files = SeenFiles(World(folder, folder, {}, [], NO_ISOLATION))
+    return Survey(files, kept, [folder / "system"], {"generated.h"})
 
 
 def sources(folder, files):
     support.write(folder, files)
-    search = SearchPath(survey_of(folder), folder, f"-I{folder}/include")
+    search = SearchPath(survey_of(folder, kept_outlines(folder)), folder, f"-I{folder}/include")
     return [CompiledSource(str(folder / name), search) for name in files if name.endswith(".c")]
 
 
@@ -72,14 +77,6 @@ def test_private_names(code, names):
 )
 def test_static_variables(code, has_variable):
     assert outline.of(code.encode()).has_static_variable == has_variable
-
-
-def test_only_includes_that_are_certain_and_first_are_leading():
-    code = b"#ifndef G\n#define G\n#include <a>\n#if X\n#include <b>\n#endif\n"
-    found = outline.of(code + b'int x;\n#include "c"\n#endif')
-    assert found.includes == ["<a>", "<b>", '"c"']
-    assert found.leading == ["<a>"]
-    assert found.is_guarded
 
 
 CLASHES = {
@@ -142,31 +139,19 @@ def test_an_edit_or_a_new_source_regroups_only_its_neighbours(tmp_path, change):
     assert 0 < regrouped.count("_") <= batches.MOST_NEIGHBOURS
 
 
-def test_a_header_is_precompiled_only_for_those_that_surely_read_it_first(tmp_path):
-    files = {f"{number}.c": "#include <large.h>" for number in range(6)} | {
-        "never.c": "",
-        "maybe.c": "#if X\n#include <large.h>\n#endif",
-        "prepares.c": "#define X\n#include <large.h>",
-        "configured.c": '#include "config.h"\n#include <large.h>',
-        "config.h": GUARD + "#define function other",
-        "include/large.h": LARGE,
-    }
-    (chosen,) = precompiled.choose([[source] for source in sources(tmp_path, files)])
-    assert (chosen.text, chosen.users) == ("#include <large.h>\n", list(range(6)))
-
-
-def test_small_headers_are_not_worth_it(tmp_path):
-    files = {f"{number}.c": "#include <stdio.h>" for number in range(20)}
-    assert precompiled.choose([[source] for source in sources(tmp_path, files)]) == []
+def test_a_header_is_found_through_a_link_to_a_folder(tmp_path):
+    (tmp_path / "include").symlink_to("elsewhere")
+    files = {"a.c": including("h"), "b.c": including("h"), "elsewhere/h.h": "static int n;"}
+    assert grouped(tmp_path, files) == ["a", "b"]
 
 
 def test_kept_outlines_follow_content_and_survive_damage(tmp_path):
     source = tmp_path / "a.c"
     for name in ("one", "one", "two"):
         source.write_text(f"static int {name};")
-        survey = survey_of(tmp_path)
-        assert survey[str(source)].private == {name}
-        survey.keep()
+        outlines = kept_outlines(tmp_path)
+        assert survey_of(tmp_path, outlines)[str(source)].private == {name}
+        outlines.save()
     kept = tmp_path / "outlines"
     kept.write_bytes(kept.read_bytes().replace(b"two", b"bad"))
-    assert survey_of(tmp_path)[str(source)].private == {"two"}
+    assert survey_of(tmp_path, kept_outlines(tmp_path))[str(source)].private == {"two"}

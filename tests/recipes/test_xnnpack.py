@@ -92,8 +92,8 @@ def test_kleidiai_s_kernels_run_where_the_cpu_allows_and_are_right(cli):
 def test_it_defines_the_same_symbols_as_a_plain_build(built, pinned, tmp_path):
     _, sources, bundle = built
     recipe = shutil.copytree(support.ROOT / "recipes/xnnpack", tmp_path / "plain") / "recipe.yaml"
-    text, count = re.subn(r"(?m)^  (batch|precompile):.*\n", "", recipe.read_text())
-    assert count == 2
+    text, count = re.subn(r"(?m)^  batch:.*", "  precompile: false", recipe.read_text())
+    assert count == 1
     recipe.write_text(text)
     plain = public_symbols(build(fresh(tmp_path), sources, recipe=recipe), tmp_path / "a")
     assert len(plain["libmicrokernels-prod.a"]) > 600

@@ -1,54 +1,48 @@
 """This module makes a faster Ninja file from CMake's, which it leaves as it is.
 
-The longest compiles come first. If the recipe asks, there are also batches and precompiled headers.
+It has the batches that the recipe asks for and the precompiled headers that pay. The longest
+compiles come first.
 """
 
-import os
-import re
-from contextlib import suppress
 from pathlib import Path
 
-from buildctl.builders.batching.ninja_file import Edge, NinjaFile, unescape
+from buildctl.builders.batching import precompiled, rewriting
+from buildctl.builders.batching.ninja_file import Edge
+from buildctl.builders.batching.runs import ConfiguredBuild
 from buildctl.builders.workspace import Workspace
 from buildctl.recipe.model import Stage
 
 FILE = "buildctl.ninja"
-_COMPILING_RULE = re.compile(r"(C|CXX)_COMPILER__")
 _SECONDS_OF_CPP_HEADERS = 0.9
 _BYTES_OF_C_A_SECOND = 32_000
 _BYTES_OF_CPP_A_SECOND = 12_000
 
 
-def prepare(workspace: Workspace, build: Path, stage: Stage) -> None:
+def prepare(workspace: Workspace, folder: Path, stage: Stage) -> None:
     """Write FILE into a build folder that CMake has just configured."""
-    graph = NinjaFile(workspace.real(build), build)
-    compiles = [edge for edge in graph.edges if _COMPILING_RULE.match(edge.rule)]
-    times = {edge: _seconds(workspace, build, edge) for edge in compiles}
-    changed: dict[Edge, str] = {}
-    added = ""
-    if stage.batch or stage.precompile:
-        from buildctl.builders.batching.rewriting import Rewrite
+    build = ConfiguredBuild(workspace, folder)
+    rewriting.write_scripts(build)
+    runs = build.plain_runs(stage.targets)
+    if stage.batch:
+        from buildctl.builders.batching import grouping
 
-        rewrite = Rewrite(workspace, build, stage, graph)
-        for run in rewrite.apply(compiles):
-            times[run[0]] = sum(times[edge] for edge in run)
-        changed, added = rewrite.changed, rewrite.added
+        runs = grouping.join(build, stage.batch, runs)
+    headers = [] if stage.precompile is False else precompiled.choose(build, runs)
+    added, changed = rewriting.rewrite(build, runs, headers)
 
+    times = {edge: _seconds(build, edge) for edge in build.compiles}
+    for run in runs:
+        times[run.edges[0]] = sum(times[edge] for edge in run.edges)
     # Of the edges that are equally far from the end of the build, Ninja starts the first.
-    longest_first = sorted(compiles, key=lambda edge: -times[edge])
+    longest_first = sorted(build.compiles, key=lambda edge: -times[edge])
     texts = [changed.get(edge, edge.text) for edge in longest_first]
-    replacements = changed | dict(zip(compiles, texts, strict=True))
-    workspace.write(build / FILE, added + graph.text(replacements))
+    replacements = changed | dict(zip(build.compiles, texts, strict=True))
+    workspace.write(folder / FILE, added + build.graph.text(replacements))
 
 
-def _seconds(workspace: Workspace, build: Path, edge: Edge) -> float:
+def _seconds(build: ConfiguredBuild, edge: Edge) -> float:
     """Return a guess at the time that a source takes, which only decides when it starts."""
-    path = os.path.join(build, unescape(edge.inputs[0]))  # noqa: PTH118
-    # `Workspace.real` is too slow for thousands of paths, and a wrong size only changes the order.
-    real = path.replace(str(workspace.root), str(workspace.world.folder), 1)
-    size = 0
-    with suppress(OSError):
-        size = os.stat(real).st_size  # noqa: PTH116
+    size = build.files.size(build.source(edge))
     if edge.rule.startswith("CXX"):
         return _SECONDS_OF_CPP_HEADERS + size / _BYTES_OF_CPP_A_SECOND
     return size / _BYTES_OF_C_A_SECOND

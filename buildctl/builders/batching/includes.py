@@ -76,7 +76,6 @@ class SearchPath:
         self._interact = cache(self._do_interact)
         self.includes = cache(self._includes)
         self.reading = cache(lambda includes: Reading(self, includes))
-        self.leading = cache(self._leading)
 
     def is_order_harmless(self, own: list[HeaderPart], imposed: list[HeaderPart]) -> bool:
         """Tell whether a source's headers mean the same if the imposed ones are read first."""
@@ -109,33 +108,17 @@ class SearchPath:
         folder = path.rpartition("/")[0]
         return tuple(self._find(name, folder) for name in self.survey[path].includes)
 
-    def _leading(self, path: str) -> list[Header]:
-        """Return the headers that a file surely reads before any code, in their order."""
-        found: dict[Header, None] = {}
-        pending = self._direct_leading(path)
-        while pending:
-            header = pending.pop()
-            if header not in found:
-                found[header] = None
-                if header.path:
-                    pending += self._direct_leading(header.path)
-        return list(found)
-
-    def _direct_leading(self, path: str) -> list[Header]:
-        folder = path.rpartition("/")[0]
-        return [self._find(name, folder) for name in reversed(self.survey[path].leading)]
-
     def _find_from(self, included: str, folder: str) -> Header:
         if included.startswith('"'):
             beside = _join(folder, included[1:-1])
-            if self.survey.has(beside):
+            if self.survey.files.has(beside):
                 return self._headers.setdefault(beside, Header(f'"{beside}"', beside))
         return self._search(included)
 
     def _search_folders(self, included: str) -> Header:
         name = included[1:-1]
         candidates = (_join(folder, name) for folder in self._folders[included[0]])
-        path = next(filter(self.survey.has, candidates), "")
+        path = next(filter(self.survey.files.has, candidates), "")
         return self._headers.setdefault(path or name, Header(included, path))
 
 

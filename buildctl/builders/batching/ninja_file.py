@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
@@ -54,6 +55,15 @@ class NinjaFile:
         """Return the command of each rule."""
         rules = (self._folder / "CMakeFiles/rules.ninja").read_bytes()
         return dict(_COMMAND.findall(os.fsdecode(rules)))
+
+    @cached_property
+    def takers(self) -> dict[str, list[Edge]]:
+        """Return the edges that have each file as an input."""
+        takers = defaultdict(list)
+        for edge in self.edges:
+            for name in edge.inputs:
+                takers[name].append(edge)
+        return takers
 
     def needed_for(self, targets: Iterable[str]) -> list[Edge]:
         """Return the edges that building the targets runs, in the file's order."""

@@ -37,8 +37,6 @@ class FileOutline(Struct, array_like=True, gc=False):
 
     includes: list[str] = []
     """These keep their quotes or brackets."""
-    leading: list[str] = []
-    """These includes are under no #if, and come before any code or macro."""
     macros: set[str] = set()
     """These are still defined, or undefined, at the end of the file."""
     early_macros: set[str] = set()
@@ -55,7 +53,6 @@ class FileOutline(Struct, array_like=True, gc=False):
     private: set[str] = set()
     """Another file may mean something else by these names of statics, types and variables."""
     size: int = 0
-    is_guarded: bool = False
     has_computed_include: bool = False
     has_static_variable: bool = False
     changes_compiler: bool = False
@@ -70,28 +67,21 @@ def of(content: bytes) -> FileOutline:
     code_pieces = parts[::3]
     directives = list(zip(parts[1::3], map(str.strip, parts[2::3]), strict=True))
     outline = FileOutline()
-    _read_directives(outline, directives, code_pieces)
+    _read_directives(outline, directives)
     _read_code(outline, _STRING.sub("", "".join(code_pieces)))
     return outline
 
 
-def _read_directives(
-    outline: FileOutline, directives: list[tuple[str, str]], code_pieces: list[str]
-) -> None:
+def _read_directives(outline: FileOutline, directives: list[tuple[str, str]]) -> None:
     has_guard = _has_guard(directives)
-    outline.is_guarded = has_guard or ("pragma", "once") in directives
-    depth = 0
-    is_at_top = True
     for number, (kind, rest) in enumerate(directives):
-        is_at_top = is_at_top and not code_pieces[number].strip()
         if has_guard and number < 2:
             continue
         if kind.startswith("include"):
-            _read_include(outline, rest, is_leading=is_at_top and depth == 0)
+            _read_include(outline, rest)
             continue
         names = _NAME.findall(rest)
         outline.words.update(names)
-        depth += kind.startswith("if") - (kind == "endif")
         if kind.startswith(("if", "elif")):
             outline.tested.update(name for name in names if name != "defined")
         elif kind in ("define", "undef") and names:
@@ -109,15 +99,13 @@ def _has_guard(directives: list[tuple[str, str]]) -> bool:
     return directives[1] == ("define", directives[0][1])
 
 
-def _read_include(outline: FileOutline, operand: str, *, is_leading: bool) -> None:
+def _read_include(outline: FileOutline, operand: str) -> None:
     outline.early_macros |= outline.macros
     included = _INCLUDED.match(operand)
     if not included:
         outline.has_computed_include = True
         return
     outline.includes.append(included[0])
-    if is_leading and not outline.macros:
-        outline.leading.append(included[0])
 
 
 def _read_macro(outline: FileOutline, kind: str, name: str, body: list[str]) -> None:

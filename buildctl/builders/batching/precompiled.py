@@ -1,139 +1,198 @@
-"""This module chooses which headers are worth precompiling, and for which compiler runs.
+"""This module chooses precompiled headers, and the runs of the compiler that get each one.
 
-A run gets only headers that it reads anyway, before any code. Two headers never change places if
-one mentions a macro that the other sets.
+A precompiled header is the first lines of the opening of each of its users, so nothing changes
+its place. The choice follows from sizes and never from a clock, so every build makes the same.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
 
-from buildctl.builders.batching.batches import Batch
-from buildctl.builders.batching.includes import Header, Reading
-from buildctl.builders.batching.survey import Survey
+from buildctl.builders.batching.opening import Opening, OpeningReader, Span
+from buildctl.builders.batching.preprocessed import Effect
+from buildctl.builders.batching.probing import Probe, Prober
+from buildctl.builders.batching.runs import Command, ConfiguredBuild, Run, grouped
+from buildctl.builders.object_cache.command import CompileCommand
 
-# Costs are in bytes of code to parse. Those of the system's headers are guesses.
-_SYSTEM_COSTS = {r"intrin|arm_neon|arm_sve": 1_000_000, r"^<\w+>$": 60_000, "": 5_000}
-_RUNS_TO_MAKE = 2
-"""Precompiling a header takes about as long as parsing it this many times."""
-_LEAST_GAIN = 1_500_000
-_MOST_CANDIDATES = 100
+# Before gcc 12, a precompiled header worked only if it could be loaded at the same address.
+_OLDEST_COMPILERS = {"GNU": 12, "Clang": 14}
+_LEAST_USERS = 4
+# Costs are in bytes of preprocessed code. Making a header costs about as much as parsing it twice.
+_PARSES_TO_MAKE = 2
+_COST_OF_MAKING = 1_000_000
+_COST_OF_LOADING = 30_000
+# These guesses at the system's headers only decide whether the compiler is asked at all.
+_GUESSED_SIZES = {r"intrin|<arm_": 1_000_000, r"<(?!c(?!hrono|omplex))\w+>": 600_000, "<": 15_000}
 
-_RunSet = int
-"""Each bit stands for the run at that place in the list."""
+
+class PrecompiledHeader(NamedTuple):
+    """This is the text of a header that several runs with the same command begin with."""
+
+    text: str
+    users: list[Run]
 
 
-@dataclass(frozen=True)
-class PrecompiledHeader:
-    """This is a list of headers that several runs share."""
+@dataclass(eq=False)
+class _Candidate:
+    run: Run
+    opening: Opening
+    sizes: list[int] = field(default_factory=lambda: [0])
+    """At place N, this has the size of the first N lines. It goes as far as they are usable."""
+    saved: int = 0
+    """This is the size of the header that the run has been given so far."""
 
-    headers: list[Header]
-    users: list[int]
-    """These are the places of those runs in the list."""
+
+class _Branch(NamedTuple):
+    """These candidates have their first `length` lines in common."""
+
+    length: int
+    members: list[_Candidate]
 
     @property
-    def text(self) -> str:
-        """Return the file that includes the headers."""
-        return "".join(f"#include {header.spelling}\n" for header in self.headers)
+    def lines(self) -> list[str]:
+        """Return the common lines."""
+        return self.members[0].opening.lines[: self.length]
 
 
-def choose(runs: Sequence[Batch]) -> list[PrecompiledHeader]:
-    """Return the precompiled headers for runs that all have the same compiler command."""
-    search = runs[0][0].search
-    surely_read = [_surely_read(run) for run in runs]
-    readers: dict[Header, _RunSet] = defaultdict(int)
-    for place, headers in enumerate(surely_read):
-        for header in headers:
-            readers[header] |= 1 << place
-    costs = _costs(search.survey, readers)
-
-    chosen = []
-    left = (1 << len(runs)) - 1
-    while users := _best(costs, left):
-        left &= ~users
-        places = [place for place in range(len(runs)) if users >> place & 1]
-        headers = [each for each in surely_read[places[0]] if readers[each] & users == users]
-        # Fewer headers may suit more of the runs.
-        of_system = [header for header in headers if not header.path]
-        options = [_for_unaffected(runs, places, each) for each in (headers, of_system)]
-        best = max(options, key=lambda option: _gain(search.survey, option))
-        if _gain(search.survey, best) > 0:
-            chosen.append(best)
-    return chosen
-
-
-def _surely_read(run: Batch) -> list[Header]:
-    if not run[0].is_ordinary:
+def choose(build: ConfiguredBuild, runs: Sequence[Run]) -> list[PrecompiledHeader]:
+    """Return the precompiled headers that pay."""
+    # A generator may yet write or hide a header, so nothing is known of what waits for one.
+    settled = [run for run in runs if not build.graph.generators(*run.edges[0].order_only)]
+    readers = cache(lambda folders: OpeningReader(build.files, folders))
+    groups = []
+    asked: dict[Probe, list[_Candidate]] = {}
+    for group in grouped(settled, lambda run: run.command):
+        command = group[0].command
+        if len(group) >= _LEAST_USERS and _is_supported(build, command):
+            folders = _search_folders(build, command)
+            candidates = [_Candidate(run, readers(folders).of(run.source)) for run in group]
+            groups.append(candidates)
+            for lines, members in _worth_asking(candidates, readers(folders)).items():
+                guards = {span.guard for each in members for span in each.opening.spans}
+                asked[Probe(command, folders, lines, tuple(sorted(guards - {""})))] = members
+    if not asked:
         return []
-    search = run[0].search
-    headers: dict[Header, None] = {}
-    for source in run:
-        headers.update(dict.fromkeys(search.leading(source.path)))
-    return [header for header in headers if _can_be_read_twice(search.survey, header)]
+    for probe, effects in Prober(build).effects(list(asked)).items():
+        for candidate in asked[probe]:
+            _measure(build, candidate, probe, effects)
+    return [header for candidates in groups for header in _best_headers(candidates)]
 
 
-def _can_be_read_twice(survey: Survey, header: Header) -> bool:
-    if header.path:
-        return survey[header.path].is_guarded
-    is_generated = header.spelling[1:-1].rpartition("/")[2] in survey.generated_names
-    return header.spelling.startswith("<") and not is_generated
+def _is_supported(build: ConfiguredBuild, command: Command) -> bool:
+    compiler = build.answers.compiler(command.language)
+    oldest = _OLDEST_COMPILERS.get(compiler.get("id", ""))
+    major = compiler.get("version", "").partition(".")[0]
+    if not (oldest and major.isdecimal() and int(major) >= oldest and command.words):
+        return False
+    # The object cache knows which flags make a compiler read or write no further file.
+    whole = CompileCommand([*command.words, "-o", "a.o", "-c", "a.c"], str(build.folder), {})
+    return not whole.obstacle
 
 
-def _costs(survey: Survey, readers: dict[Header, _RunSet]) -> dict[_RunSet, int]:
-    """Return, for the most promising sets of runs, the cost of the headers that just they read."""
-    costs: Counter[_RunSet] = Counter()
-    for header, runs in readers.items():
-        if runs.bit_count() > _RUNS_TO_MAKE:
-            costs[runs] += _cost(survey, header)
-    best_first = sorted(costs, key=lambda runs: -runs.bit_count() * costs[runs])
-    return {runs: costs[runs] for runs in best_first[:_MOST_CANDIDATES]}
+def _search_folders(build: ConfiguredBuild, command: Command) -> tuple[str, ...]:
+    """Return the -I folders, as the compiler will presumably list them."""
+    words = command.words
+    folders: dict[str, str] = {}
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if word.startswith("-I"):
+            folder = word.removeprefix("-I") or following
+            if folder.startswith("/") and build.files.has_folder(folder):
+                folders.setdefault(build.files.resolve(folder), folder)
+    return tuple(folders.values())
 
 
-def _cost(survey: Survey, header: Header) -> int:
-    if header.path:
-        return survey[header.path].size
-    pattern = next(each for each in _SYSTEM_COSTS if re.search(each, header.spelling))
-    return _SYSTEM_COSTS[pattern]
+def _branches(members: list[_Candidate], length: int = 0) -> Iterator[_Branch]:
+    """Yield each longest beginning that enough of the candidates share, before those within it."""
+    longer = [each for each in members if len(each.opening.lines) > length]
+    groups = grouped(longer, lambda each: each.opening.lines[length])
+    if length and [len(group) for group in groups] != [len(members)]:
+        yield _Branch(length, members)
+    for group in groups:
+        if len(group) >= _LEAST_USERS:
+            yield from _branches(group, length + 1)
 
 
-def _best(costs: dict[_RunSet, int], users: _RunSet) -> _RunSet:
-    """Narrow the users for as long as what they then have in common makes up for those left out."""
-
-    @cache
-    def gain(runs: _RunSet) -> int:
-        in_common = sum(cost for readers, cost in costs.items() if readers & runs == runs)
-        return (runs.bit_count() - _RUNS_TO_MAKE) * in_common
-
-    while True:
-        narrower = max([users, *(users & readers for readers in costs)], key=gain)
-        if narrower == users:
-            return users if gain(users) >= _LEAST_GAIN else 0
-        users = narrower
-
-
-def _gain(survey: Survey, precompiled: PrecompiledHeader) -> int:
-    cost = sum(_cost(survey, header) for header in precompiled.headers)
-    return (len(precompiled.users) - _RUNS_TO_MAKE) * cost
+def _worth_asking(
+    candidates: list[_Candidate], reader: OpeningReader
+) -> dict[tuple[str, ...], list[_Candidate]]:
+    """Return the lines to probe, with the candidates that each probe answers for."""
+    asked: dict[tuple[str, ...], list[_Candidate]] = {}
+    answered: set[_Candidate] = set()
+    for branch in sorted(_branches(candidates), key=lambda branch: -branch.length):
+        lines = tuple(branch.lines)
+        size = sum(reader.header_sizes.get(line) or _guessed_size(line) for line in lines)
+        if _gain(branch.members, size) > 0:
+            # A probe of more lines answers for these too.
+            longer = next((each for each in asked if each[: len(lines)] == lines), lines)
+            asked.setdefault(longer, []).extend(set(branch.members) - answered)
+            answered.update(branch.members)
+    return asked
 
 
-def _for_unaffected(
-    runs: Sequence[Batch], places: list[int], headers: list[Header]
-) -> PrecompiledHeader:
-    """Precompile the headers for those runs whose own headers mean the same after them."""
-    search = runs[0][0].search
-    precompiled = search.reading(tuple(headers))
+def _guessed_size(line: str) -> int:
+    return next((size for pattern, size in _GUESSED_SIZES.items() if re.search(pattern, line)), 0)
 
-    @cache
-    def is_unaffected(reading: Reading) -> bool:
-        names = {name.rpartition("/")[2] for name in reading.system_headers}
-        if not names.isdisjoint(search.survey.generated_names):
-            return False
-        # Such a header may hold a switch that has to come before the system's headers.
-        if any(search.survey[path].changes_compiler for path in reading.paths - precompiled.paths):
-            return False
-        return search.is_order_harmless(reading.order, precompiled.order)
 
-    users = [place for place in places if all(is_unaffected(each.reading) for each in runs[place])]
-    return PrecompiledHeader(headers, users)
+def _measure(
+    build: ConfiguredBuild, candidate: _Candidate, probe: Probe, effects: list[Effect]
+) -> None:
+    """Cut a candidate's opening to the lines that it can get precompiled, and note their sizes."""
+    opening = candidate.opening
+    length = 0
+    for own, probed, _ in zip(opening.lines, probe.lines, effects, strict=False):
+        if own != probed:
+            break
+        length += 1
+    for span in opening.spans:
+        length = _usable_length(build, probe, span, effects[:length])
+    del opening.lines[length:]
+    candidate.sizes = list(accumulate((effect.size for effect in effects[:length]), initial=0))
+
+
+def _usable_length(build: ConfiguredBuild, probe: Probe, span: Span, effects: list[Effect]) -> int:
+    """Return how many lines are usable, given that a header's first lines are read before it.
+
+    Those lines would see the header's guard defined, and would skip the header if they reached
+    it. They would not be read at all if the header had been read already.
+    """
+    own = build.files.digest(span.path)
+    outside_files = " ".join([*probe.command, *probe.lines[: span.end]])
+    is_noticed = bool(span.guard) and span.guard in outside_files
+    is_read = False
+    for place, effect in enumerate(effects[: span.end]):
+        is_noticed |= any(guard == span.guard and file != own for guard, file in effect.guards)
+        is_read |= own in effect.files
+        if place >= span.start and (is_noticed or (is_read and effect.size)):
+            return place
+    return len(effects)
+
+
+def _best_headers(candidates: list[_Candidate]) -> list[PrecompiledHeader]:
+    """Add the header that gains most, for as long as one gains anything."""
+    measured = [each for each in candidates if len(each.sizes) > 1]
+    branches = list(_branches(measured))
+    texts: dict[_Candidate, str] = {}
+
+    def size(branch: _Branch) -> int:
+        return branch.members[0].sizes[branch.length]
+
+    def gain(branch: _Branch) -> int:
+        return _gain(branch.members, size(branch))
+
+    while branches and gain(best := max(branches, key=gain)) > 0:
+        for member in best.members:
+            if member.saved < size(best):
+                member.saved = size(best)
+                texts[member] = "".join(best.lines)
+    headers = []
+    for users in grouped(texts, texts.__getitem__):
+        headers.append(PrecompiledHeader(texts[users[0]], [each.run for each in users]))
+    return headers
+
+
+def _gain(members: list[_Candidate], size: int) -> int:
+    saved = sum(max(0, size - (each.saved or _COST_OF_LOADING)) for each in members)
+    return saved - _PARSES_TO_MAKE * size - _COST_OF_MAKING
