@@ -8,6 +8,8 @@ from buildctl.recipe.text import place_of
 
 LACKING = "clang-lacks"
 """buildctl-cc notes in this file of the workspace what the build has asked of clang in vain."""
+USE_GCC = "build with `compiler: gcc` in the recipe, or with --compiler gcc"
+_OPTIMISATION = "link-time optimisation"
 
 
 def commands(step: Step, clang: Path, real_clang: Path, gcc: Path) -> dict[str, list[str]]:
@@ -32,16 +34,29 @@ def commands(step: Step, clang: Path, real_clang: Path, gcc: Path) -> dict[str, 
 
 
 def check_nothing_lacked(step: Step, real_root: Path) -> None:
-    """Refuse a build that has asked for what only gcc has here.
+    """Refuse a build that has asked for a feature that only gcc has here.
 
     A project that probes for such a feature would otherwise go on without it, and say nothing.
     """
+    features = _asked_in_vain(real_root) - {_OPTIMISATION}
+    if features:
+        raise BuildctlError(
+            f"{step.recipe.name} asks for {min(features)},"
+            f" which clang lacks for {step.platform.name}",
+            place=place_of(step.recipe.compiler),
+            remedy=USE_GCC,
+        )
+
+
+def warnings(step: Step, real_root: Path) -> list[str]:
+    """Tell if a finished build has gone without an optimisation, which changes no behaviour."""
+    if _OPTIMISATION not in _asked_in_vain(real_root):
+        return []
+    return [f"{step.recipe.name} is built without {_OPTIMISATION}, which only gcc has here"]
+
+
+def _asked_in_vain(real_root: Path) -> set[str]:
     notes = real_root / LACKING
     if notes.is_symlink() or not notes.is_file():
-        return
-    feature = notes.read_text(errors="replace").partition("\n")[0]
-    raise BuildctlError(
-        f"{step.recipe.name} asks for {feature}, which clang lacks for {step.platform.name}",
-        place=place_of(step.recipe.compiler),
-        remedy="build with `compiler: gcc` in the recipe, or with --compiler gcc",
-    )
+        return set()
+    return set(notes.read_text(errors="replace").splitlines())

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from buildctl.builders import packages
+from buildctl.builders import clang, packages
 from buildctl.builders.object_cache.server import COMPILED, REUSED, SUMMARY
 from buildctl.isolation import sandbox
 from buildctl.isolation.world import World
@@ -27,6 +27,7 @@ _COMPILER_ERROR = re.compile(r"(?m)(:\d+:\d+|^clang\S*): error: ")
 
 # These signs count wherever they are printed near the end.
 _SURE_SIGNS = {
+    r"buildctl's clang lacks": clang.USE_GCC,
     r"No space left on device|Disk quota exceeded": (
         "the disk is full: free some space, or run `buildctl gc`"
     ),

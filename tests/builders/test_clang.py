@@ -67,15 +67,24 @@ def test_current_code_runs_and_has_the_same_bytes_with_no_sandbox(cli, project, 
     ("rules", "feature"),
     [
         ("find_package(OpenMP)", "OpenMP"),
-        ("include(CheckIPOSupported)\ncheck_ipo_supported(RESULT ok)", "link-time optimisation"),
+        ("add_compile_options(-flto)", "link-time optimisation"),
         ("add_compile_options(--coverage)\nadd_link_options(--coverage)", "coverage counters"),
     ],
 )
 def test_a_feature_that_clang_lacks_is_never_lost_silently(cli, project, rules, feature):
     write_project(project, f"{rules}\n{APP}", TELLS_COMPILER, recipe=CLANG)
     error = refusal(cli)
-    assert f"asks for {feature}" in error and "--compiler gcc" in error
+    assert feature in error and "--compiler gcc" in error
     assert build(cli, "--compiler", "gcc").is_file()
+
+
+def test_going_without_link_time_optimisation_is_said_and_keeps_new_on_gcc(cli, project):
+    rules = "include(CheckIPOSupported)\n"
+    rules += "check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)\n"
+    write_project(project, rules + APP, TELLS_COMPILER, recipe=CLANG)
+    assert "is built without link-time optimisation" in cli("build").stderr
+    cli("new", "src")
+    assert "clang" not in (project / "src/recipe.yaml").read_text().replace("with clang", "")
 
 
 @pytest.mark.parametrize("arch", ["aarch64", "x86_64"])

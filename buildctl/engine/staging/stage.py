@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buildctl.audit.tree import FileTree
-from buildctl.builders import file_api
+from buildctl.builders import clang, file_api
 from buildctl.builders.libraries import LibraryFinder
 from buildctl.builders.records import Link, Records
 from buildctl.builders.workspace import Workspace
@@ -63,6 +63,7 @@ def stage(
     staged_files = FileTree(tree)
     links = _links(records, staged_files, origins)
     cpu.check(workspace, records, staged_files, links)
+    workspace.warnings += clang.warnings(job.step, workspace.real(workspace.root))
     # strip damages a file whose sections patchelf has moved, so it goes first.
     debug = tree.with_name("debug")
     if strip:
