@@ -1,9 +1,8 @@
 """This module lists the folders of the machine that a step's build is shown."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
-
-import cmake
 
 from buildctl.core import files
 from buildctl.core.errors import UsageError
@@ -46,7 +45,13 @@ def of_inputs(context: Context, step: Step, supplies: Supplies) -> dict[str, Mou
 
 def of_buildctl() -> dict[str, Mount]:
     """Return the mounts of what comes with this installation."""
-    return {CMAKE: Mount(Path(cmake.CMAKE_BIN_DIR).parent), CODE: Mount(files.PACKAGE)}
+    # To import the package would take longer than to configure a small project.
+    package = find_spec("cmake")
+    assert package and package.origin
+    return {
+        CMAKE: Mount(Path(package.origin).with_name("data").resolve()),
+        CODE: Mount(files.PACKAGE),
+    }
 
 
 def in_place(context: Context, step: Step, supplies: Supplies) -> list[Path]:

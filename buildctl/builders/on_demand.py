@@ -1,4 +1,4 @@
-"""qemu and the build machine's compiler are installed only when a build first tries to run them.
+"""qemu and the build machine's compiler are installed or checked only when a build runs them.
 
 The script that stands for such a program then asks for it and waits, so the build goes on from
 where it was.
@@ -18,7 +18,7 @@ from buildctl.isolation.world import World
 from buildctl.recipe.roles import CondaRole
 
 Install = Callable[[CondaRole], object]
-_SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_BETWEEN_LOOKS = 0.02
 
 
 class OnDemand:
@@ -26,13 +26,11 @@ class OnDemand:
 
     def __init__(self, world: World, install: Install) -> None:
         self._install = install
-        self.missing: list[CondaRole] = []
+        self._missing = [role for role in CondaRole if role.is_on_demand and role in world.mounts]
         self._world = world
 
     def shell_guard(self, role: CondaRole) -> str:
         """Return the lines with which a script waits until the role's packages are there."""
-        if role not in self.missing:
-            return ""
         wanted = shlex.quote(str(self._marker("wanted", role)))
         ready = shlex.quote(str(self._marker("ready", role)))
         return f": > {wanted}\nuntil [ -e {ready} ]; do sleep {_SECONDS_BETWEEN_LOOKS}; done\n"
@@ -45,7 +43,7 @@ class OnDemand:
     @contextmanager
     def serve(self, command: Process) -> Iterator[None]:
         """Install what a command asks for while it runs. A failure to do so ends the command."""
-        if not self.missing:
+        if not self._missing:
             yield
             return
         finished = threading.Event()
@@ -60,10 +58,10 @@ class OnDemand:
     def _watch(self, command: Process, finished: threading.Event) -> None:
         try:
             while not finished.wait(_SECONDS_BETWEEN_LOOKS):
-                for role in list(self.missing):
+                for role in list(self._missing):
                     if self._world.real(self._marker("wanted", role)).exists():
                         self.provide(role)
-                        self.missing.remove(role)
+                        self._missing.remove(role)
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(command.pid, signal.SIGTERM)

@@ -37,7 +37,7 @@ _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] ")
 # These are the lines of the one small Python program that starts a command in the build's world.
 _FIND_CODE = "import os, sys; sys.path.insert(0, sys.argv.pop(1))"
 _OPEN_PROXY = "from buildctl.builders.downloads.listener import hand_over; hand_over()"
-_RUN_WITH_OBJECT_CACHE = "from buildctl.builders.object_cache.server import main; main()"
+_RUN_WITH_OBJECT_CACHE = "from buildctl.builders.object_cache.launcher import main; main()"
 _RUN = "import _signal as s; s.signal(s.SIGPIPE, s.SIG_DFL); os.execvp(sys.argv[1], sys.argv[1:])"
 
 

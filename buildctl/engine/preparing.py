@@ -15,7 +15,7 @@ from buildctl.core import files
 from buildctl.engine import dependencies, keys, work_folder
 from buildctl.engine.job import Job
 from buildctl.engine.work_folder import Compiled
-from buildctl.inputs import conda, source_copies
+from buildctl.inputs import source_copies
 from buildctl.isolation.world import INPUTS
 from buildctl.store.context import Context
 
@@ -27,7 +27,6 @@ def prepare(workspace: Workspace, job: Job) -> Compiled:
     work_folder.forget_compiled(workspace)
     files.write(workspace.log, b"")
     _clear(workspace)
-    _check_on_demand_programs(workspace)
     _set_up_object_cache(workspace, job)
     _say_what_git_ignores(workspace)
     compiled = Compiled()
@@ -65,12 +64,6 @@ def _place_sources(workspace: Workspace) -> None:
             record=workspace.world.folder.with_name(f"source-{name}"),
         )
         copy.restore(workspace.context, workspace.step, name, workspace.supplies)
-
-
-def _check_on_demand_programs(workspace: Workspace) -> None:
-    for role, packages in workspace.step.conda.items():
-        if role.is_on_demand and not conda.is_intact(workspace.context, packages):
-            workspace.on_demand.missing.append(role)
 
 
 def _set_up_object_cache(workspace: Workspace, job: Job) -> None:

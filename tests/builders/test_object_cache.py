@@ -52,9 +52,14 @@ def test_an_edit_a_new_header_and_an_edit_of_the_build_file_compile_only_what_th
     assert compiled(cli) == ["main.c", "other.c"]
 
 
+WRAPPER = "#define HAS(x) __has_include(x)\n"
+
+
 def test_a_new_header_does_not_compile_what_uses_the_standard_library_again(build, cli, project):
     cmake = "enable_language(CXX)\nadd_library(other other.cpp)\n" + PROGRAM
-    lay_out(project, cmake, {"other.cpp": "#include <cstddef>\n"})
+    lay_out(
+        project, cmake, {"other.cpp": f"{WRAPPER}#if HAS(<cstddef>)\n#include <cstddef>\n#endif"}
+    )
     build(cli)
     support.write(project, {"src/new.h": ""})
     build(cli)
@@ -68,6 +73,14 @@ HIDING = {
     "above a folder": ("#include <../second/inner/../sub/old.h>", "second/sub/old.h"),
     "before the system's": ("#include <wchar.h>\n#ifndef N\n#define N 1\n#endif", "first/wchar.h"),
     "that a probe finds": (f"#if __has_include(<sub/n.h>)\n{OPTIONAL}", "second/sub/n.h"),
+    "that a wrapper of a probe finds": (
+        f"{WRAPPER}#if HAS(<sub/n.h>)\n{OPTIONAL}",
+        "second/sub/n.h",
+    ),
+    "whose name a wrapper expands": (
+        f"{WRAPPER}#define m n\n#if HAS(<sub/m.h>)\n{OPTIONAL}",
+        "second/sub/n.h",
+    ),
     "that a probe in a macro finds": (
         f"#define S(x) #x\n#define HAS(a, b) __has_include(S(sub/a##b.h))\n#if HAS(n,)\n{OPTIONAL}",
         "second/sub/n.h",

@@ -6,7 +6,6 @@ any file: see scripts/assembler-guard.h.
 
 import os
 import re
-import subprocess
 
 from buildctl.builders.object_cache.command import CompileCommand
 from buildctl.builders.object_cache.dependencies import FileSystem, read_rule
@@ -34,7 +33,7 @@ class Assemblers:
         """Return GCC or CLANG, or nothing for any other compiler."""
         compiler = command.words[0]
         if compiler not in self._families:
-            self._families[compiler] = _family_of(compiler)
+            self._families[compiler] = _family_of(command)
         return self._families[compiler]
 
     def flags(self, command: CompileCommand, list_file: str) -> list[str]:
@@ -103,12 +102,13 @@ def has_met_guard(messages: bytes) -> bool:
     return os.path.basename(GUARD).encode() in messages
 
 
-def _family_of(compiler: str) -> str:
+def _family_of(command: CompileCommand) -> str:
+    compiler = command.words[0]
     if _CONDAS_GCC.fullmatch(compiler):
         return GCC
     if _CLANG.fullmatch(compiler):
         return CLANG
-    said = subprocess.run([compiler, "--version"], capture_output=True, check=False).stdout
+    said = _output_of([compiler, "--version"], command) or b""
     if b"Free Software Foundation" in said:
         return GCC
     return CLANG if b"clang version" in said.lower() else ""
@@ -116,11 +116,15 @@ def _family_of(compiler: str) -> str:
 
 def _may_read(words: list[str], command: CompileCommand) -> bool:
     """Have clang print its intermediate code, and tell whether any assembly may read files."""
+    code = _output_of([*words, "-S", "-emit-llvm", "-o", "-"], command)
+    return code is None or _MAY_READ.search(code) is not None
+
+
+def _output_of(words: list[str], beside: CompileCommand) -> bytes | None:
+    # Few commands need this, and the first compiler of each waits for the server's imports.
+    import subprocess
+
     finished = subprocess.run(
-        [*words, "-S", "-emit-llvm", "-o", "-"],
-        cwd=command.cwd,
-        env=command.environment,
-        capture_output=True,
-        check=False,
+        words, cwd=beside.cwd, env=beside.environment, capture_output=True, check=False
     )
-    return finished.returncode != 0 or _MAY_READ.search(finished.stdout) is not None
+    return None if finished.returncode else finished.stdout

@@ -6,6 +6,7 @@ way.
 
 import os
 import re
+from functools import cache
 
 NO_TIMES_IN_HEADER = "-fno-pch-timestamp"
 """Without this, clang's precompiled headers hold the times of their files."""
@@ -21,8 +22,8 @@ _FLAGS_WITH_VALUE = (
     *("-imacros", "-include-pch", "-MF", "-MT", "-MQ", "-target", "--param", "-mllvm"),
 )
 _BEHIND_XCLANG = ("-emit-pch", "-include", "-include-pch", NO_TIMES_IN_HEADER)
-_HARMLESS_FLAG = re.compile(
-    r"""
+# These are compiled on first use, since buildctl imports this module for every build.
+_HARMLESS_FLAG = r"""(?xs)
     -c | -MD | -MMD | -MP | -w | -ansi | --?pedantic.* | -pipe | -pthread | -nostd(inc|lib).*
     | -[DUO].* | --?std=.* | -stdlib=.* | --param=.* | --target=.* | --gcc-toolchain=.*
     | -no-canonical-prefixes | -static.* | -rdynamic | -s | -Qunused-arguments | -emit-pch
@@ -58,18 +59,13 @@ _HARMLESS_FLAG = re.compile(
         | unwind-tables | use-cxa-atexit | var-tracking.* | vect-.* | vectorize | visibility.*
         | wrapv.* | zero-call-used-regs=.*
     )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-_HARMLESS_FOR_LLVM = re.compile(r"--?(enable|disable|inline|unroll|align)-[a-z-]+(=\d+)?")
-_HARMLESS_FOR_LINKER = re.compile(
-    r"""
+"""
+_HARMLESS_FOR_LLVM = r"--?(enable|disable|inline|unroll|align)-[a-z-]+(=\d+)?"
+_HARMLESS_FOR_LINKER = r"""(?x)
     -v | -O\d | -Bdynamic | -Bstatic | -Bsymbolic(-functions)? | -l[\w.+-]+
     | --(push|pop)-state | --(no-)?(as-needed|fatal-warnings|gc-sections|undefined)
     | --enable-new-dtags | --build-id(=\w+)? | --hash-style=\w+ | --no-undefined-version
-    """,
-    re.VERBOSE,
-)
+"""
 
 
 class CompileCommand:
@@ -190,7 +186,7 @@ class CompileCommand:
                 self._linker_words += ["-L", word.removeprefix("-L")]
             elif not word.startswith(("-", "@")):
                 self._take_file(word)
-            elif not _HARMLESS_FLAG.fullmatch(word):
+            elif not _fits(_HARMLESS_FLAG, word):
                 self._unknown_flags.append(word)
 
     def _take_file(self, name: str) -> None:
@@ -207,7 +203,7 @@ class CompileCommand:
             self.forced_includes.append(value)
         elif flag == "-include-pch":
             self.precompiled_headers.append(self.absolute(value))
-        elif flag == "-mllvm" and not _HARMLESS_FOR_LLVM.fullmatch(value):
+        elif flag == "-mllvm" and not _fits(_HARMLESS_FOR_LLVM, value):
             self._unknown_flags.append(f"{flag} {value}")
         elif flag in _SEARCH_FLAGS:
             self.search_folders.append(self.absolute(value))
@@ -224,5 +220,10 @@ class CompileCommand:
                 self.library_folders += [each for each in folders if not each.startswith("$ORIGIN")]
             elif word in ("-u", "-z", "--exclude-libs"):
                 next(remaining, "")
-            elif not _HARMLESS_FOR_LINKER.fullmatch(word):
+            elif not _fits(_HARMLESS_FOR_LINKER, word):
                 self._unknown_flags.append(f"-Wl,{word}")
+
+
+@cache
+def _fits(pattern: str, word: str) -> bool:
+    return re.fullmatch(pattern, word) is not None

@@ -7,18 +7,14 @@ that it would have found first.
 import hashlib
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from buildctl.builders.object_cache.command import CompileCommand
+from buildctl.builders.object_cache.probes import Probes, header_names_in
 
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
-_PROBE = re.compile(rb"__has_(?:include|include_next|embed)\b[\s\\]*\([\s\\]*(?:[<\"]([^>\"\n]+))?")
-_STAND_IN_FOR_PROBE = re.compile(rb"#\s*define\s+__has_\w+")
-_ALIAS_OF_PROBE = re.compile(rb"#\s*define\s+\w+\s+__has_(?:include|embed)\w*+(?![\s\\]*\()")
-_HEADER_NAME = re.compile(rb"[<\"]([\w./+-]+)[>\"]|([\w./+-]+\.[hi]\w*)")
 _PRECOMPILED = (".gch", ".pch")
 _MOST_LEVELS = 40
 _TOO_LARGE_FOR_A_TICK = 1 << 24
@@ -44,11 +40,18 @@ class FileSystem:
     """This answers questions about the build's files, and reads each version of a file once."""
 
     def __init__(self, pinned: Iterable[str], source_folders: Iterable[str], scratch: str) -> None:
+        self.now = 0
+        """This is a time that the file system's clock has reached.
+
+        Within one tick of that clock a file can change and keep its stamp. So a stamp stands for
+        what was read only if it is from an earlier tick.
+        """
         self._scratch = scratch
         self._pinned = tuple(f"{folder}/" for folder in pinned)
         self._source_folders = list(source_folders)
         self._digests: dict[tuple[int, ...], str] = {}
-        self._probes: dict[str, tuple[frozenset[str], bool]] = {}
+        self._listings: dict[tuple[int, ...], frozenset[str]] = {}
+        self._probes = Probes()
 
     def is_pinned(self, path: str) -> bool:
         """Tell whether a path lies in the toolchain or an SDK, which are in the key as a whole."""
@@ -58,19 +61,20 @@ class FileSystem:
 
     def digest(self, path: str) -> str:
         """Return the sha256 of a file as it is now."""
+        now = self.now
         status = os.stat(path)
-        # Within one tick of the clock a file can change and keep its stamp. That cannot happen
-        # to a source, whose time of modification was set back, nor to one too large to write.
-        is_settled = (
-            status.st_mtime_ns < status.st_ctime_ns or status.st_size > _TOO_LARGE_FOR_A_TICK
-        )
-        if not is_settled or _stamp(status) not in self._digests:
-            self._digests[_stamp(status)] = hashlib.sha256(read_file(path)).hexdigest()
-        return self._digests[_stamp(status)]
+        if _stamp(status) in self._digests:
+            return self._digests[_stamp(status)]
+        digest = hashlib.sha256(read_file(path)).hexdigest()
+        if status.st_ctime_ns < now:
+            self._digests[_stamp(status)] = digest
+        return digest
 
     def remember(self, path: str, digest: str) -> None:
-        """Take note of the digest of a file that has just been written."""
-        self._digests[_stamp(os.stat(path))] = digest
+        """Take note of the digest of a file that has just been written, if it is a large one."""
+        status = os.stat(path)
+        if status.st_size > _TOO_LARGE_FOR_A_TICK:
+            self._digests[_stamp(status)] = digest
 
     def are_unchanged(self, dependencies: Dependencies) -> bool:
         """Tell whether the compiler would now read the same files with the same content."""
@@ -85,8 +89,8 @@ class FileSystem:
 
     def describe(self, command: CompileCommand, read: list[str]) -> Dependencies:
         """Return the dependencies of an object for which the compiler has just read these files."""
-        own = [path for path in read if not self.is_pinned(path)]
-        probed, has_macro_probes = self._probed(command, read)
+        own = {path: self.digest(path) for path in read if not self.is_pinned(path)}
+        probed, has_macro_probes = self._probed(command, read, own)
         precompiled = list(command.precompiled_headers)
         for name in command.forced_includes:
             precompiled += [name + suffix for suffix in _PRECOMPILED]
@@ -99,7 +103,7 @@ class FileSystem:
         for _ in range(max((name.count("../") for name in [*own, *probed]), default=0)):
             folders |= {f"{folder}/.." for folder in folders}
         dependencies = Dependencies(
-            files={path: self.digest(path) for path in own},
+            files=own,
             folders=sorted(set(map(os.path.realpath, folders))),
             subfolder_names=sorted({part for name in names for part in name.split("/")[:-1]}),
             file_names=sorted(set(map(os.path.basename, names))),
@@ -129,9 +133,7 @@ class FileSystem:
             visited |= folders
             inner: set[str] = set()
             for folder in folders:
-                names: set[str] = set()
-                with suppress(FileNotFoundError, NotADirectoryError):
-                    names = set(os.listdir(folder))
+                names = self._names_in(folder)
                 found.update(f"{folder}/{name}" for name in names & file_names)
                 inner.update(f"{folder}/{name}" for name in names & subfolder_names)
             folders = {folder for folder in inner - visited if not self.is_pinned(folder)}
@@ -139,22 +141,33 @@ class FileSystem:
                 break
         return set(filter(os.path.isfile, found))
 
-    def _probed(self, command: CompileCommand, read: list[str]) -> tuple[set[str], bool]:
+    def _names_in(self, folder: str) -> frozenset[str]:
+        now = self.now
+        try:
+            status = os.stat(folder)
+            if _stamp(status) in self._listings:
+                return self._listings[_stamp(status)]
+            names = frozenset(os.listdir(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return frozenset()
+        if status.st_ctime_ns < now:
+            self._listings[_stamp(status)] = names
+        return names
+
+    def _probed(
+        self, command: CompileCommand, read: list[str], own: dict[str, str]
+    ) -> tuple[set[str], bool]:
         """Return the names that `__has_include` may have asked for, and whether macros made any."""
         flags = os.fsencode(" ".join(command.words))
-        names, has_macro_probes = set[str](), b"__has_" in flags
+        texts: dict[str, Callable[[], bytes]] = {os.fsdecode(flags): lambda: flags}
         for path in read:
-            version = path if self.is_pinned(path) else self.digest(path)
-            if version not in self._probes:
-                self._probes[version] = _probes_in(read_file(path))
-            literal_names, is_by_macro = self._probes[version]
-            names |= literal_names
-            has_macro_probes = has_macro_probes or is_by_macro
-        if has_macro_probes:
-            texts = [flags, *(read_file(path) for path in read if not self.is_pinned(path))]
-            for quoted, bare in _HEADER_NAME.findall(b"\n".join(texts)):
-                names.add(os.fsdecode(quoted or bare))
-        return names, has_macro_probes
+            texts[own.get(path, path)] = partial(read_file, path)
+        names, has_macro_probes = self._probes.asked_by(texts)
+        if has_macro_probes or b"__has_" in flags:
+            for text in (flags, *map(read_file, own)):
+                names |= header_names_in(text)
+            return names, True
+        return names, False
 
     @cached_property
     def _source_names(self) -> str:
@@ -173,16 +186,8 @@ def read_rule(path: str) -> list[str]:
     return [word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for word in words]
 
 
-def _probes_in(text: bytes) -> tuple[frozenset[str], bool]:
-    if b"__has_" not in text:
-        return frozenset(), False
-    names = _PROBE.findall(_STAND_IN_FOR_PROBE.sub(b"", text))
-    is_by_macro = b"" in names or _ALIAS_OF_PROBE.search(text) is not None
-    return frozenset(os.fsdecode(name) for name in names if name), is_by_macro
-
-
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_file(path: str) -> bytes:

@@ -9,10 +9,8 @@ from typing import NamedTuple
 from buildctl.builders.object_cache.checks import RandomNames
 from buildctl.builders.object_cache.command import CompileCommand
 from buildctl.builders.object_cache.dependencies import Dependencies, FileSystem, read_file
+from buildctl.builders.object_cache.launcher import VARIABLE
 from buildctl.builders.object_cache.storage import ObjectStorage, Result
-
-VARIABLE = "BUILDCTL_OBJECT_CACHE"
-"""This variable names the folder through which the script and the server talk."""
 
 # These differ from run to run or from machine to machine, and no compiler reads them.
 _VOLATILE = frozenset((VARIABLE, "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "OLDPWD", "SHLVL", "_"))

@@ -1,23 +1,22 @@
-"""The server runs one command of a build, and meanwhile answers its compilers from the cache.
+"""The server answers the compilers of one command of a build from the cache.
 
 Each compiler is started through the script `buildctl-cache`, which asks here before it compiles
 and reports here afterwards. One server for all of them reads each header only once.
 """
 
-import marshal
 import os
 import queue
-import subprocess
 import sys
 import threading
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 from buildctl.builders.object_cache import assemblers, checks
 from buildctl.builders.object_cache.assemblers import CLANG, GCC, Assemblers
 from buildctl.builders.object_cache.command import NO_TIMES_IN_HEADER, CompileCommand
 from buildctl.builders.object_cache.dependencies import FileSystem, read_file, read_rule
-from buildctl.builders.object_cache.results import VARIABLE, Ending, Results
+from buildctl.builders.object_cache.results import Ending, Results
 from buildctl.builders.object_cache.storage import ObjectStorage
 
 COMPILED = "buildctl: compiled "
@@ -28,6 +27,7 @@ SUMMARY = "buildctl: object cache: "
 
 # Commands name these precompiled headers with -include. gcc may find others without a trace.
 _NAMED_HEADERS = ("/.buildctl/", "/cmake_pch.")
+_THREADS = 4
 _PLAIN = "compile"
 _EMBEDS = "clang's assembler may read further files"
 
@@ -35,24 +35,50 @@ _EMBEDS = "clang's assembler may read further files"
 class Server:
     """This answers the requests of one command's compilers."""
 
-    def __init__(self, exchange: str, results: Results, files: FileSystem) -> None:
+    def __init__(self, exchange: str, settings: dict[str, Any]) -> None:
         self._exchange = exchange
-        self._results = results
-        self._files = files
-        self._assemblers = Assemblers(files)
+        self._work_name = settings["work"]
+        self._files = FileSystem(settings["pinned"], settings["sources"], exchange)
+        self._storage = ObjectStorage(settings["storage"])
+        self._results = Results(self._storage, self._files, settings["toolchain"])
+        self._assemblers = Assemblers(self._files)
         self._running: dict[str, CompileCommand] = {}
         self._has_unnamed_precompiled_header = False
         self._lines: list[str] = []
         self._obstacles: list[str] = []
         self._reused_checks: list[bool] = []
 
-    def answer(self, line: bytes) -> None:
+    def serve(self, pipe: int) -> None:
+        """Answer in several threads, so that a large precompiled header keeps nobody waiting."""
+        waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+        def work() -> None:
+            while True:
+                self._answer(waiting.get())
+
+        for _ in range(_THREADS):
+            threading.Thread(target=work, daemon=True).start()
+        with open(pipe, "rb") as requests:
+            for line in requests:
+                waiting.put(line)
+
+    def close(self) -> None:
+        """Note which results the build has used, and print the lines for its log."""
+        if self._results.used:
+            with suppress(OSError):
+                earlier = self._storage.used(self._work_name)
+                self._storage.set_used(self._work_name, earlier + self._results.used)
+        sys.stdout.buffer.write(os.fsencode("".join(f"{line}\n" for line in self._log())))
+        sys.stdout.flush()
+
+    def _answer(self, line: bytes) -> None:
         """Answer one request: the script's process, its pipe, and `find` or an exit status."""
         process, pipe, verb = line.decode().split()
         request = f"{self._exchange}/{process}"
         answer = _PLAIN if verb == "find" else "done"
         try:
             if verb == "find":
+                self._files.now = os.stat(request).st_ctime_ns
                 answer = self._find(request, _read_command(request, process))
             else:
                 answer = self._finish(request, self._running[request], int(verb))
@@ -65,8 +91,7 @@ class Server:
             with suppress(OSError):
                 _write(f"/proc/{process}/fd/{pipe}", f"{answer}\n".encode())
 
-    def log(self) -> list[str]:
-        """Return the lines for the build's log."""
+    def _log(self) -> list[str]:
         lines = list(self._lines)
         if self._reused_checks:
             share = f"{sum(self._reused_checks)} of {len(self._reused_checks)}"
@@ -170,43 +195,6 @@ class Server:
     def _note_obstacle(self, command: CompileCommand, obstacle: str) -> None:
         if not (command.links or checks.is_check(command)):
             self._obstacles.append(obstacle)
-
-
-def main() -> None:
-    """Run as `SETTINGS COMMAND...`, where SETTINGS is the file that the workspace has written."""
-    settings = marshal.loads(read_file(sys.argv[1]))
-    exchange = f"{settings['temporary']}/objects-{os.urandom(4).hex()}"
-    os.mkdir(exchange)
-    os.mkfifo(f"{exchange}/requests")
-    files = FileSystem(settings["pinned"], settings["sources"], exchange)
-    storage = ObjectStorage(settings["storage"])
-    results = Results(storage, files, settings["toolchain"])
-    server = Server(exchange, results, files)
-    threading.Thread(target=_serve, args=(server, f"{exchange}/requests"), daemon=True).start()
-    status = subprocess.call(sys.argv[2:], env=os.environ | {VARIABLE: exchange}, close_fds=False)
-    os.unlink(f"{exchange}/requests")
-    if results.used:
-        with suppress(OSError):
-            storage.set_used(settings["work"], storage.used(settings["work"]) + results.used)
-    sys.stdout.buffer.write(os.fsencode("".join(f"{line}\n" for line in server.log())))
-    sys.stdout.flush()
-    os._exit(status if status >= 0 else 128 - status)
-
-
-def _serve(server: Server, pipe: str) -> None:
-    """Answer in several threads, so that a large precompiled header keeps nobody else waiting."""
-    waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    def work() -> None:
-        while True:
-            server.answer(waiting.get())
-
-    for _ in range(4):
-        threading.Thread(target=work, daemon=True).start()
-    # Opened for writing too, the pipe does not end when one writer closes it.
-    with open(os.open(pipe, os.O_RDWR), "rb") as requests:
-        for line in requests:
-            waiting.put(line)
 
 
 def _read_command(request: str, process: str) -> CompileCommand:
