@@ -104,9 +104,9 @@ def _end_interrupted() -> NoReturn:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from buildctl.engine import identity
 
-        print(f"buildctl {version('buildctl')}")
+        print(identity.of_this_buildctl())
         raise typer.Exit
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from buildctl.bundle import debug
 from buildctl.core import digests, files
 from buildctl.core.documents import Record
-from buildctl.engine.results import Outcome, Result
+from buildctl.engine.origins import Origins, ci_run
+from buildctl.engine.results import Outcome, Result, fingerprint
 from buildctl.recipe.step import Step
 
 
@@ -24,13 +25,15 @@ class Delivered(Record, frozen=True):
     compiler_warnings: int = 0
 
 
-def deliver(step: Step, result: Result, out: Path, paths: Mapping[str, Path]) -> Path:
+def deliver(
+    step: Step, result: Result, out: Path, paths: Mapping[str, Path], origins: Origins
+) -> Path:
     """Copy a result into a folder. `paths` are those that the user gave for sources and SDKs."""
     bundle = out / f"{step.title}.tar.zst"
     is_there = bundle.is_file() and digests.of_file(bundle) == result.outcome.sha256
     record = bundle.with_name(f"{bundle.name}.provenance.json")
-    if result.compiled or not (is_there and _tells_of(record, result.outcome)):
-        files.write(record, _provenance(result, bundle.name, paths))
+    if result.compiled or not (is_there and _tells_of(record, step, result.outcome, origins)):
+        files.write(record, _provenance(result, bundle.name, paths, origins))
     if not result.debug:
         files.remove(debug.path_of(bundle))
     elif not debug.beside(bundle, result.outcome.debug):
@@ -49,16 +52,27 @@ def _copy(origin: Path, destination: Path) -> None:
         shutil.copyfile(origin, partial)
 
 
-def _tells_of(record: Path, outcome: Outcome) -> bool:
+def _tells_of(record: Path, step: Step, outcome: Outcome, origins: Origins) -> bool:
+    """Tell whether the provenance that is there may stay. Reading it as text is much quicker."""
     if not record.is_file():
         return False
     text = record.read_text(errors="replace")
-    return outcome.sha256 in text and f'"{outcome.isolation}"' in text
+    facts = {outcome.sha256, f'"{outcome.isolation}"', fingerprint()}
+    # What was built from an edited source may have been committed since. The comma tells
+    # a source's mark from that of buildctl itself, which is the last of its keys.
+    if '"modified": true,' in text:
+        facts |= origins.commits(step.id)
+    return all(fact in text for fact in facts)
 
 
-def _provenance(result: Result, name: str, paths: Mapping[str, Path]) -> bytes:
+def _provenance(result: Result, name: str, paths: Mapping[str, Path], origins: Origins) -> bytes:
     from buildctl.bundle import archive, provenance
+    from buildctl.engine import identity
 
+    commits = {}
+    for digest, each in origins.by_digest.items():
+        commit = provenance.SourceCommit(each.repository, each.commit, each.path, each.is_modified)
+        commits[digest] = commit
     outcome = result.outcome
     return provenance.statement(
         archive.read_manifest(result.archive),
@@ -68,6 +82,9 @@ def _provenance(result: Result, name: str, paths: Mapping[str, Path]) -> bytes:
         finished=outcome.finished,
         isolation=outcome.isolation,
         paths={role: str(path) for role, path in paths.items()},
+        builder=identity.of_this_buildctl(),
+        commits=commits,
+        ci_run=ci_run(),
     )
 
 

@@ -1,5 +1,6 @@
 """This module carries out a plan: from the store, else from a shared cache, else by building."""
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ def execute(
     jobs: int | None = None,
     shared: "Shared | None" = None,
     executor: "Executor | None" = None,
+    before_building: Callable[[], None] | None = None,
 ) -> dict[str, Result]:
     """Return the result of each wanted step, and of those that were found or built for it."""
     done, missing = survey(context, plan, shared)
@@ -30,6 +32,9 @@ def execute(
         # A call that has nothing to do would spend most of its time importing these.
         from buildctl.engine import history, scheduler
         from buildctl.engine.executors.local import LocalExecutor
+
+        if before_building:
+            before_building()
 
         def on_result(step_id: str, result: Result) -> None:
             history.record(context, plan, step_id)

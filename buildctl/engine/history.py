@@ -12,6 +12,7 @@ from buildctl.planning.plan import Plan
 from buildctl.store.context import Context
 
 _MOST_FILES = 10
+_MOST_FILES_IN_A_NOTE = 3
 # The start of a digest tells a change just as well, and keeps the record of a large source small.
 _DIGEST_LENGTH = 16
 
@@ -29,12 +30,18 @@ class HistoryEntry(Record, frozen=True):
 
 
 def record(context: Context, plan: Plan, step_id: str) -> None:
-    """Make a step that has just been built the last one."""
+    """Make a step that has just been built the last one, and say which files had changed."""
     inputs = _inputs(plan, step_id)
     contents = _listings(plan, step_id)
     why = _changes(last(context, plan, step_id), inputs, contents)
     path = context.store.use("history", plan.work_name(step_id))
     files.write(path, msgspec.msgpack.encode(HistoryEntry(inputs, contents, why)))
+    changed_files = [line for line in why if line.partition(": ")[0] in contents]
+    if changed_files:
+        summary = "; ".join(changed_files[:_MOST_FILES_IN_A_NOTE])
+        if len(changed_files) > _MOST_FILES_IN_A_NOTE:
+            summary += "; `buildctl explain` lists more"
+        context.reporter.note(f"{plan.steps[step_id].title} was built again: {summary}")
 
 
 def last(context: Context, plan: Plan, step_id: str) -> HistoryEntry | None:

@@ -143,7 +143,10 @@ def copy(
             Path(target).symlink_to(entry.content)
         elif _copy_file(origin, target, entry) != entry.content:
             _cache_of(context, tree.root).unlink(missing_ok=True)
-            raise BuildctlError(f"{origin} changed while it was being read", remedy="run again")
+            raise BuildctlError(
+                f"{origin} changed while it was being read",
+                remedy="run again; if it is a log, write it elsewhere or have git ignore it",
+            )
 
 
 def _copy_file(origin: str, target: str, entry: TreeEntry) -> str:

@@ -21,6 +21,7 @@ from buildctl.store.context import Context
 SWITCH = "BUILDCTL_IMAGE"
 PYTHON = "/opt/buildctl-image/bin/python"
 _DOCKER = files.BUILT_IN / "docker"
+_MADE_BY_PACKAGING = ("buildctl/data/", "buildctl/commit.txt")
 _IMAGE_NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]{0,511}", re.ASCII)
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _PRINT_VERSION = "import sys; print(*sys.version_info[:2], sep='.')"
@@ -94,7 +95,7 @@ def _own_files() -> dict[str, Path]:
     for top_name, top in tops.items():
         for path in files.walk(top):
             name = f"{top_name}/{path.relative_to(top)}"
-            is_derived = "__pycache__" in path.parts or name.startswith("buildctl/data/")
+            is_derived = "__pycache__" in path.parts or name.startswith(_MADE_BY_PACKAGING)
             if path.is_file() and not is_derived:
                 found[name] = path
     return found

@@ -12,9 +12,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from buildctl.audit.findings import printable
+from buildctl.bundle.provenance import SourceCommit
 from buildctl.core import files
 from buildctl.core.errors import BuildctlError, MissingError, UsageError, suggest
-from buildctl.inputs import downloads, git, local, sdks, trees
+from buildctl.inputs import checkouts, downloads, git, local, sdks, trees
 from buildctl.inputs.supplies import Supplies
 from buildctl.inputs.trees import Tree
 from buildctl.planning.graph import Graph
@@ -37,14 +39,19 @@ def plan(
     sources: Mapping[str, Path],
     sdk_paths: Mapping[str, Path],
     project: Path,
+    commits: Mapping[str, SourceCommit],
 ) -> Plan:
-    """Return the plan for the steps of an unpacked bundle. One error names all that is missing."""
+    """Return the plan for the steps of an unpacked bundle. One error names all that is missing.
+
+    `commits` say, by digest, where in git the local sources were read from.
+    """
     _check_names(steps, sources, sdk_paths)
     wanted = next(reversed(steps))
-    search = _Search(context, bundle, sources, sdk_paths)
+    search = _Search(context, bundle, sources, sdk_paths, commits)
     search.look_in_project(project, steps[wanted])
     missing = [line for step in steps.values() for line in search.supply(step)]
     if missing:
+        missing += search.stray_files(steps)
         raise MissingError(
             "the bundle does not carry all that it was built from",
             detail="\n".join(dict.fromkeys(missing)),
@@ -99,7 +106,9 @@ class _Search:
         bundle: Path,
         sources: Mapping[str, Path],
         sdk_paths: Mapping[str, Path],
+        commits: Mapping[str, SourceCommit],
     ) -> None:
+        self.commits = commits
         self.context = context
         self.bundle = bundle
         self.sdk_paths = sdk_paths
@@ -145,12 +154,27 @@ class _Search:
             if digest not in self.supplies.values:
                 yield f"set the variable {name} to the value in {step.recipe.name}'s `environment`"
 
+    def stray_files(self, steps: Mapping[str, Step]) -> Iterator[str]:
+        """Yield a line for each folder that fits no step, and has files that git does not track."""
+        wanted = {each.digest for step in steps.values() for each in step.local.values()}
+        unfit: dict[Path, Tree] = {}
+        for digest, tree in self.supplies.trees.items():
+            if digest not in wanted and not tree.is_file:
+                unfit.setdefault(tree.root, tree)
+        for root, tree in unfit.items():
+            checkout = checkouts.describe(tree)
+            if checkout and checkout.untracked:
+                names = checkouts.listed(checkout.untracked)
+                yield f"{root} has files that git does not track, and that count too: {names}"
+
     def _supply_local(self, name: str, wanted: LocalInput) -> Iterator[str]:
         carried = self.bundle / CARRIED / wanted.digest
         if name not in self.given and carried.exists():
             self.supplies.trees[wanted.digest] = _scan_carried(self.context, carried, wanted)
         elif wanted.digest not in self.supplies.trees:
             yield self._advice(name, f"the {wanted.kind} with digest {wanted.digest}")
+            if wanted.digest in self.commits:
+                yield f"  {_describe_commit(self.commits[wanted.digest])}"
 
     def _supply_remote(self, name: str, source: Source) -> Iterator[str]:
         """A pinned source is downloaded, unless the user has the very file or commit."""
@@ -193,6 +217,16 @@ class _Search:
             tree = self.given[name][0]
             advice += f"\n  {tree.root} has digest {tree.digest}"
         return advice
+
+
+def _describe_commit(origin: SourceCommit) -> str:
+    text = f"it was `{origin.path}` at commit {origin.commit}"
+    if origin.repository:
+        text += f" of {origin.repository}"
+    if origin.is_modified:
+        text += ", with changes that were not committed"
+    # Anyone may have written the provenance.
+    return printable(text)
 
 
 def _scan_each_way(context: Context, path: Path) -> list[Tree]:

@@ -22,6 +22,8 @@ class Context(Struct, frozen=True):
     offline: bool = False
     locked: bool = False
     """If this is set, whatever would change a lock file is an error."""
+    audits: bool = True
+    """Only `reproduce` clears this, since its bundle exists already, whatever today's rules say."""
 
     def require_network(self, what: str) -> None:
         """Refuse to fetch something if the call is offline."""

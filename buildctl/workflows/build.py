@@ -12,6 +12,7 @@ from buildctl.core.errors import MissingError, UsageError
 from buildctl.core.files import expand_home
 from buildctl.engine import delivery, execution, learning
 from buildctl.engine.delivery import Delivered
+from buildctl.engine.origins import Origins
 from buildctl.engine.results import Result
 from buildctl.planning.plan import Plan, plan
 from buildctl.planning.request import Request, Selection
@@ -80,12 +81,19 @@ def build(
 
         locate_sdks = executor.locate_sdks if executor else request.locate_sdks
         planned = plan(context, replace(request, locate_sdks=locate_sdks), pin_all=True)
+        origins = Origins(context, planned)
         with learning.pinning(context, planned):
             results = execution.execute(
-                building, planned, jobs=jobs, shared=shared, executor=executor
+                building,
+                planned,
+                jobs=jobs,
+                shared=shared,
+                executor=executor,
+                before_building=origins.look_before_building,
             )
         return [
-            _deliver(context, request, planned, results, each, folder) for each in planned.wanted
+            _deliver(context, request, planned, results, each, folder, origins)
+            for each in planned.wanted
         ]
 
     with opened(context) as context:
@@ -121,13 +129,14 @@ def _deliver(
     results: Mapping[str, Result],
     step_id: str,
     folder: Path,
+    origins: Origins,
 ) -> Delivered:
     step = planned.steps[step_id]
     result = results[step_id]
     given = {f"sources.{name}": path for name, path in request.sources.items()}
     for name, pin in step.sdks.items():
         given[f"sdks.{name}"] = planned.supplies.sdks[pin.digest].path
-    path = delivery.deliver(step, result, folder, given)
+    path = delivery.deliver(step, result, folder, given, origins)
     for warning in result.outcome.warnings:
         context.reporter.warn(warning)
     if not result.compiled:

@@ -1,19 +1,20 @@
 """This command builds a bundle again from its own manifest, and compares the two."""
 
-import json
-import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import metadata
+from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from buildctl.bundle import archive, provenance
+from buildctl.bundle.provenance import Builder
 from buildctl.core import digests, files
 from buildctl.core.documents import Record
 from buildctl.core.errors import BuildctlError, MissingError, UsageError
 from buildctl.core.host import HOST
-from buildctl.engine import execution
+from buildctl.engine import execution, identity
 from buildctl.planning import replay, validation, versions
 from buildctl.planning.pinning import require_accepted_terms
 from buildctl.planning.plan import Plan
@@ -22,7 +23,6 @@ from buildctl.store.context import Context, opened
 from buildctl.store.fresh import fresh_store
 from buildctl.workflows.diff import Comparison, diff
 
-_VERSION = re.compile(r"[\w.+!-]{1,100}", re.ASCII)
 _LIMIT = (
     "the inputs are the same, so the project probably draws on the clock, on randomness or on "
     "the kernel, which buildctl does not pin; derive such values from the sources or from "
@@ -49,6 +49,48 @@ class Reproduction(Record, frozen=True, omit_defaults=False):
     """This is the version of buildctl that the provenance names, if there is one."""
     causes: list[str]
     """If the bytes differ, these are the likely reasons, each with what to do."""
+    needs: str = ""
+    """If the bytes differ and another buildctl built the bundle, this names that one."""
+
+
+@dataclass(frozen=True)
+class _Builders:
+    """These are the buildctl that built a bundle, if that is known, and the one that runs now."""
+
+    original: Builder | None
+    own: Builder
+
+    @property
+    def other(self) -> Builder | None:
+        """Return the original one if it may build differently from this one."""
+        if self.original and not self.original.builds_like(self.own):
+            return self.original
+        return None
+
+    def difference(self) -> str:
+        """Return a sentence that names both."""
+        return (
+            f"the bundle was built by {self.original}, "
+            f"and this is {self.own}, which may build it differently"
+        )
+
+    @contextmanager
+    def named_in_refusals(self) -> Iterator[None]:
+        """What one buildctl built, another may refuse. That is no fault of the bundle."""
+        try:
+            yield
+        except MissingError:
+            raise
+        except BuildctlError as error:
+            if self.other:
+                raise MissingError(
+                    f"reproducing this bundle needs {self.other}, which built it",
+                    detail=f"{self.own} has other rules, and stops at: {error.brief}",
+                    remedy=_how_to_install(self.other),
+                ) from error
+            if not self.original:
+                error.remedy = f"{error.remedy}\n{_UNKNOWN_BUILDER}".strip()
+            raise
 
 
 def reproduce(
@@ -63,6 +105,7 @@ def reproduce(
     """Build the bundle again, which runs its build files.
 
     Downloads and compilers come from the store, but nothing that was built before is used.
+    The audit is left out, since it changes no byte.
     """
     bundle = Path(bundle)
     if bundle.is_dir():
@@ -71,17 +114,21 @@ def reproduce(
         unpacked = scratch / "bundle"
         manifest = archive.unpack(bundle, unpacked)
         sha256 = digests.of_file(bundle)
-        built_by = _builder_version(bundle, sha256)
-        if _is_another_buildctl(built_by):
-            context.reporter.warn(_other_builder(built_by))
+        statement = _provenance_of(bundle, sha256)
+        builders = _Builders(provenance.builder_in(statement), identity.of_this_buildctl())
+        if builders.other:
+            context.reporter.warn(builders.difference())
 
-        with _naming_the_builder(built_by):
+        with builders.named_in_refusals():
             steps = validation.steps_of(manifest, str(bundle))
         _require_same_host(bundle, manifest.build.host)
         require_accepted_terms(context, [step.recipe for step in steps.values()], accepted_licenses)
         project = context.project
         context = replay.describe_sdks(context, steps, scratch / "project")
-        plan = replay.plan(context, steps, unpacked, as_paths(sources), as_paths(sdks), project)
+        commits = provenance.commits_in(statement)
+        plan = replay.plan(
+            context, steps, unpacked, as_paths(sources), as_paths(sdks), project, commits
+        )
         tools = versions.differing(steps.values())
         if tools:
             context.reporter.warn(
@@ -90,7 +137,7 @@ def reproduce(
             )
 
         rebuilt = scratch / "rebuilt" / f"{manifest.build.title}{archive.SUFFIX}"
-        with _naming_the_builder(built_by):
+        with builders.named_in_refusals():
             _build_afresh(context, plan, jobs, rebuilt)
         comparison = diff(bundle, rebuilt, context=context)
         return Reproduction(
@@ -100,8 +147,9 @@ def reproduce(
             rebuilt=None if comparison.identical else _keep(context, rebuilt),
             comparison=comparison,
             tools=tools,
-            built_by=built_by,
-            causes=_causes(comparison, tools, built_by),
+            built_by=builders.original.version if builders.original else "",
+            causes=_causes(comparison, tools, builders),
+            needs=str(builders.other) if builders.other and not comparison.identical else "",
         )
 
 
@@ -116,7 +164,7 @@ def _require_same_host(bundle: Path, host: str) -> None:
 
 def _build_afresh(context: Context, plan: Plan, jobs: int | None, destination: Path) -> None:
     with context.store.scratch() as empty, fresh_store(context, empty) as fresh:
-        results = execution.execute(fresh, plan, jobs=jobs)
+        results = execution.execute(replace(fresh, audits=False), plan, jobs=jobs)
         destination.parent.mkdir()
         shutil.move(results[plan.wanted[0]].archive, destination)
 
@@ -128,64 +176,31 @@ def _keep(context: Context, rebuilt: Path) -> Path:
     return kept
 
 
-def _causes(comparison: Comparison, tools: list[str], built_by: str) -> list[str]:
+def _causes(comparison: Comparison, tools: list[str], builders: _Builders) -> list[str]:
     if comparison.identical:
         return []
-    if _is_another_buildctl(built_by):
-        return [f"{_other_builder(built_by)}; {_how_to_install(built_by)}"]
+    if builders.other:
+        return [f"{builders.difference()}; {_how_to_install(builders.other)}"]
     causes = [f"here {line}" for line in tools]
-    if not built_by:
+    if not builders.original:
         causes.append(_UNKNOWN_BUILDER)
     if not comparison.inputs:
         causes.append(_LIMIT)
     return causes
 
 
-def _builder_version(bundle: Path, sha256: str) -> str:
-    """Return the version of buildctl in the bundle's provenance, or "" if that does not tell."""
+def _provenance_of(bundle: Path, sha256: str) -> bytes:
+    """Return the bundle's provenance, or nothing. One that is damaged is `verify`'s concern."""
     try:
-        statement = json.loads(provenance.beside(bundle, sha256) or b"{}")
-        version = statement["predicate"]["runDetails"]["builder"]["version"]["buildctl"]
-    except (BuildctlError, LookupError, TypeError, ValueError):
-        return ""
-    if isinstance(version, str) and _VERSION.fullmatch(version):
-        return version
-    return ""
+        return provenance.beside(bundle, sha256) or b""
+    except BuildctlError:
+        return b""
 
 
-def _own_version() -> str:
-    return metadata.version("buildctl")
-
-
-def _is_another_buildctl(built_by: str) -> bool:
-    return built_by not in ("", _own_version())
-
-
-def _other_builder(built_by: str) -> str:
-    return (
-        f"the bundle was built by buildctl {built_by}, "
-        f"and this is buildctl {_own_version()}, which may build it differently"
-    )
-
-
-def _how_to_install(built_by: str) -> str:
-    return f"install buildctl {built_by} in an environment of its own, and reproduce with that"
-
-
-@contextmanager
-def _naming_the_builder(built_by: str) -> Iterator[None]:
-    """What one buildctl built, another may refuse. That is no fault of the bundle or its recipe."""
-    try:
-        yield
-    except MissingError:
-        raise
-    except BuildctlError as error:
-        if _is_another_buildctl(built_by):
-            raise MissingError(
-                f"reproducing this bundle needs buildctl {built_by}, which built it",
-                detail=f"buildctl {_own_version()} has other rules, and stops at: {error.brief}",
-                remedy=_how_to_install(built_by),
-            ) from error
-        if not built_by:
-            error.remedy = f"{error.remedy}\n{_UNKNOWN_BUILDER}".strip()
-        raise
+def _how_to_install(builder: Builder) -> str:
+    advice = f"install {builder} in an environment of its own, and reproduce with that"
+    if builder.is_modified:
+        return f"{advice}; only its maker has those changes"
+    if builder.commit:
+        return f"{advice}: pip install git+REPOSITORY@{builder.commit}"
+    return advice

@@ -1,5 +1,6 @@
 # Copy this GitHub Actions workflow to .github/workflows/ in the repository that has the recipe.
 # It needs the secret SIGNING_KEY and the file release.pub, both from `buildctl keygen release`.
+# It also needs buildctl.lock, from `buildctl lock ./greet`.
 name: release
 on:
   push:
@@ -33,7 +34,7 @@ jobs:
           BUILDCTL: ${{ vars.BUILDCTL_REQUIREMENT }}
         run: pipx install "$BUILDCTL"
       - name: Build
-        run: buildctl build "$RECIPE" --arch "$ARCH" --cache "$REMOTE-cache"
+        run: buildctl build "$RECIPE" --arch "$ARCH" --locked --cache "$REMOTE-cache"
       - name: Publish
         env:
           SIGNING_KEY: ${{ secrets.SIGNING_KEY }}

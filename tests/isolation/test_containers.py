@@ -188,7 +188,8 @@ def test_a_plain_docker_run_builds_as_the_folders_owner(docker, image, cli, proj
     assert owners(project, store) == {USER}
     assert isolation({"path": project / "dist" / expected["path"].name}) == "none"
     assert "built with no sandbox" in done.stderr
-    assert docker(*run, "--version").stdout == cli("--version").stdout
+    # An image does not know its commit.
+    assert docker(*run, "--version").stdout == re.sub("commit .*, ", "", cli("--version").stdout)
 
 
 def test_the_guide(docker, image, cli, project):

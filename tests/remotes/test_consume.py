@@ -55,6 +55,7 @@ def test_the_workflow_builds_signs_publishes_and_pulls(shell, project, direct, t
         "ARCH": "aarch64",
         "SIGNING_KEY": keygen(project / "release").private.read_text(),
     }
+    shell("buildctl lock ./greet")
     for step in workflow["jobs"]["release"]["steps"][2:]:
         assert "warning" not in shell(step["run"], **variables)
     [pulled] = project.glob("pulled/*.tar.zst")

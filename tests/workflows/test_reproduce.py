@@ -1,6 +1,7 @@
 """These tests build a bundle again from its manifest."""
 
 import json
+import shutil
 import tarfile
 
 import msgspec
@@ -182,7 +183,8 @@ class TestABundleFromAnotherBuildctl:
         bundle = rewritten(small, folder, edit)
         statement = json.loads(provenance.path_of(small).read_text())
         statement["subject"][0]["digest"]["sha256"] = digests.of_file(bundle)
-        statement["predicate"]["runDetails"]["builder"]["version"]["buildctl"] = "0.0.9"
+        builder = {"version": {"buildctl": "0.0.9"}}
+        statement["predicate"]["runDetails"]["builder"] = builder
         provenance.path_of(bundle).write_text(json.dumps(statement))
         return bundle
 
@@ -191,9 +193,9 @@ class TestABundleFromAnotherBuildctl:
         step["recipe"]["bundle"] = {"more": "$(sources.data)/note"}
 
     def test_other_bytes_are_put_down_to_the_version(self, small, cli, tmp_path):
-        said = cli("reproduce", self.older(small, tmp_path, self.add_a_file), status=1).stdout
-        assert "install buildctl 0.0.9" in said.splitlines()[1]
-        assert "randomness" not in said
+        said = cli("reproduce", self.older(small, tmp_path, self.add_a_file), status=3).stdout
+        assert said.startswith("cannot tell") and "install buildctl 0.0.9" in said
+        assert "randomness" not in said and "differs" not in said
 
     @pytest.mark.parametrize(
         "edit",
@@ -212,6 +214,70 @@ class TestABundleFromAnotherBuildctl:
         result = cli.json("reproduce", rewritten(small, tmp_path, self.add_a_file), status=1)
         assert result["built-by"] == ""
         assert "another buildctl may have built" in result["causes"][0]
+
+
+class TestABundleFromAnotherCommitOfThisVersion:
+    """A real second buildctl builds it, whose audit lets a plug-in through that ours refuses."""
+
+    HOOK = {
+        "recipe.yaml": support.recipe("hook", ""),
+        "src/CMakeLists.txt": support.cmake_lists(
+            "add_library(hook SHARED p.c)\ninstall(TARGETS hook)"
+        ),
+        "src/p.c": 'void host_log(const char *); void plugin_init(void) { host_log("up"); }',
+    }
+
+    @staticmethod
+    def other_buildctl(folder, edits):
+        for name in ("buildctl", "recipes", "toolchains"):
+            ignored = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(support.ROOT / name, folder / name, ignore=ignored)
+        for file, addition in edits.items():
+            with (folder / "buildctl" / file).open("a") as code:
+                code.write(addition)
+        support.repository(folder, {".gitignore": "__pycache__", "buildctl/commit.txt": ""})
+        return {"PYTHONPATH": str(folder)}
+
+    def test_todays_audit_does_not_stop_it(self, cli, project, tmp_path):
+        support.write(project, self.HOOK)
+        assert "host_log" in cli("build", *ARM, status=1).stderr
+        lenient = {"engine/staging/auditing.py": "def audit(*arguments): return []"}
+        bundle = cli.build(*ARM, env=self.other_buildctl(tmp_path / "other", lenient))["path"]
+        done = cli("reproduce", bundle)
+        assert done.stdout.startswith("reproduced") and "may build it differently" in done.stderr
+        assert "host_log" in cli("build", *ARM, status=1).stderr
+
+    def test_other_bytes_name_the_commit_to_install(self, cli, project, tmp_path):
+        support.write(project, {"recipe.yaml": DATA + "bundle: {note: note}", "note": ""})
+        edit = {"bundle/sbom.py": "def _hashes(sha256): return []"}
+        other = self.other_buildctl(tmp_path / "other", edit)
+        bundle = cli.build(*ARM, env=other)["path"]
+        result = cli.json("reproduce", bundle, status=3)
+        assert result["needs"] == cli("--version", env=other).stdout.strip()
+        assert result["causes"][0].endswith(support.git(tmp_path / "other", "rev-parse", "HEAD"))
+        assert cli.json("reproduce", bundle, env=other)["reproduced"]
+
+
+def test_a_bundle_of_the_first_release_names_that_release(cli, tmp_path):
+    released = support.DATA / "release-0.1"
+    project = shutil.copytree(released / "project", tmp_path / "released")
+    (pulled,) = cli.json("pull", "stored", "--from", released / "published")["bundles"]
+    done = cli("reproduce", cli.cwd / pulled["path"], cwd=project, status=3)
+    assert "install buildctl 0.1.0" in done.stdout
+
+
+def test_a_missing_source_is_named_with_its_commit_and_a_stray_file_with_its_name(
+    cli, other, project
+):
+    recipe = support.recipe("data", "bundle: {note: $(sources.data)/note}", "{path: .}")
+    support.repository(project, {"recipe.yaml": recipe, "note": ""})
+    support.git(project, "remote", "add", "origin", "git@example.com:team/data.git")
+    bundle = cli.build(*ARM)["path"]
+    commit = support.git(project, "rev-parse", "HEAD")
+    said = other("reproduce", bundle, status=3).stderr
+    assert f"at commit {commit} of ssh://example.com/team/data.git\n" in said
+    support.write(project, {"build.log": ""})
+    assert "count too: build.log" in cli("reproduce", bundle, status=3).stderr
 
 
 def test_a_bundle_from_another_kind_of_machine_says_so(small, cli, tmp_path):

@@ -3,6 +3,7 @@
 import typer
 
 from buildctl.cli import options, output
+from buildctl.core.errors import MissingError
 
 
 def command(
@@ -29,11 +30,16 @@ def command(
         output.print_json(result)
     elif result.reproduced:
         print(f"reproduced: {bundle}  sha256 {result.sha256}")
+    elif result.needs:
+        print(f"cannot tell: reproducing {bundle} needs {result.needs}")
+        print(*result.causes)
     else:
         print(f"not reproduced: {bundle}")
         for cause in result.causes:
             print(f"a likely cause: {cause}")
         print(result.comparison)
         print(f"the new bundle is {result.rebuilt}")
+    if result.needs:
+        raise typer.Exit(MissingError.status)
     if not result.reproduced:
         raise typer.Exit(1)

@@ -15,6 +15,8 @@ _MOST_ERRORS = 20
 
 def audit(workspace: Workspace, staged: Staged) -> list[str]:
     """Return the warnings about a staged bundle, or raise its errors."""
+    if not workspace.context.audits:
+        return []
     step = workspace.step
     findings = check_tree(
         staged.tree,
