@@ -7,7 +7,6 @@ when it is used, so any pack may be combined with any other, and the last writer
 
 import os
 import time
-from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +17,6 @@ from buildctl.builders.object_cache.storage import (
     format_results,
     parse_results,
 )
-from buildctl.bundle import archive
 from buildctl.core import digests, errors, files, process
 from buildctl.engine import dependencies, keys, packs, results
 from buildctl.engine.job import Job
@@ -42,18 +40,15 @@ class SharedObjects:
         self._base: Blob | None = None
         self._in_base: set[Result] = set()
 
-    def around(self, build: Callable[[], results.Result]) -> results.Result:
-        """Fetch the objects, build, and offer the objects that the build has used."""
-        if not self._job.step.cmake_stages and not self._job.step.recipe.wheel:
-            return build()
+    def fetch(self) -> None:
+        """Bring the project's objects into the store, before its build."""
         with self._cache.forgiving(reading=True):
             self._fetch()
-        result = build()
-        # Without a sandbox, a compiler may have read files of its machine that no key names.
-        if result.compiled and result.outcome.is_isolated and self._cache.is_writable:
-            with self._cache.forgiving(reading=False), closing(self._storage()) as storage:
-                self._offer(storage, result)
-        return result
+
+    def offer(self) -> None:
+        """Upload what the build has used, as far as the cache's base lacks it."""
+        with self._cache.forgiving(reading=False), closing(self._storage()) as storage:
+            self._offer(storage)
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -96,10 +91,9 @@ class SharedObjects:
         files.write(note, format_results(taken))
         return taken
 
-    def _offer(self, storage: ObjectStorage, result: results.Result) -> None:
+    def _offer(self, storage: ObjectStorage) -> None:
         used = storage.used(self._job.work_name)
-        is_allowed = self._cache.settings.allow_restricted
-        if not used or (archive.read_manifest(result.archive).restricted and not is_allowed):
+        if not used:
             return
         new = [each for each in used if each not in self._in_base]
         unused = self._in_base.difference(used)
@@ -110,6 +104,7 @@ class SharedObjects:
             path = scratch / "pack" if new else None
             if path:
                 # A precompiled header holds all that its headers say, which a bundle does not.
+                is_allowed = self._cache.settings.allow_restricted
                 headers = is_allowed or not _has_restricted_inputs(self._job)
                 packs.write(storage, new, path, headers=headers)
             pack = self._cache.put_packs(self._keys, base, path, self._job.step.title)

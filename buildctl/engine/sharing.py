@@ -22,8 +22,8 @@ class Shared:
         self.settings = settings
         self._context = context
         self._cache = SharedCache(context, settings)
-        self._held: set[tuple[str, str]] = set()
-        """In this call, the cache was seen to have these step ids with these digests."""
+        self._is_held: dict[tuple[str, str], bool] = {}
+        """This call has learnt whether the cache has these step ids with these digests."""
 
     def get(self, step_id: str) -> Result | None:
         """Bring a step's result from the cache into the store, if the cache has it."""
@@ -42,7 +42,7 @@ class Shared:
             debug=folder / results.DEBUG,
         )
         if hit:
-            self._held.add((step_id, hit.sha256))
+            self._is_held[step_id, hit.sha256] = True
         return hit
 
     def put(self, step_id: str, result: Result) -> bool:
@@ -51,9 +51,9 @@ class Shared:
         # Without a sandbox, a build may have read files of its machine that its key does not name.
         if not outcome.is_isolated:
             return False
-        if (step_id, outcome.sha256) in self._held:
-            return True
-        return self._cache.put(
+        if (step_id, outcome.sha256) in self._is_held:
+            return self._is_held[step_id, outcome.sha256]
+        is_held = self._cache.put(
             results.key(step_id),
             result.archive,
             outcome.sha256,
@@ -61,6 +61,8 @@ class Shared:
             debug=result.debug,
             is_new=result.compiled,
         )
+        self._is_held[step_id, outcome.sha256] = is_held
+        return is_held
 
     def with_objects(self, job: "Job", build: Callable[[], Result], project: str = "") -> Result:
         """Run a job's build in this store, and share its compiled objects through the cache.
@@ -69,8 +71,15 @@ class Shared:
         """
         from buildctl.engine.shared_objects import SharedObjects, project_of
 
+        if not (job.step.cmake_stages or job.step.recipe.wheel):
+            return build()
         objects = SharedObjects(self._context, self._cache, job, project or project_of(job))
-        return objects.around(build)
+        objects.fetch()
+        result = build()
+        # Objects go only where their bundle has gone, so all that keeps one out holds for both.
+        if result.compiled and self.put(job.step_id, result):
+            objects.offer()
+        return result
 
     def _outcome_of(self, hit: CacheHit) -> Outcome:
         # How and when it was built is not known here, and its provenance must not pretend so.

@@ -124,11 +124,6 @@ class SharedCache:
             self._note(_AVOID_SECONDS, "slow")
         return False
 
-    @property
-    def is_writable(self) -> bool:
-        """Tell whether anything may still be put in the cache."""
-        return self._may_write and self._is_in_reach()
-
     def find_packs(self, key: str) -> "list[Blob]":
         """Return the packs of objects under the key, the base first. Call this `forgiving`."""
         if not (self._is_in_reach() and self._may_read):

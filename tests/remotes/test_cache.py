@@ -179,3 +179,24 @@ def test_a_registry_that_allows_no_deleting_says_so(make, context, tmp_path):
         put(open_cache(url, context), make())
         with pytest.raises(MissingError, match="the registry does not allow it"):
             trim(url, max_size=0)
+
+
+def test_packs_that_are_written_at_once_stay_whole_and_are_trimmed(direct, context, tmp_path):
+    cache = open_cache(direct.url, context)
+
+    def put_pack(base):
+        path = tmp_path / os.urandom(8).hex()
+        path.write_text(path.name)
+        return cache.put_packs([KEY], base, path, "app")
+
+    base = put_pack(None)
+    with ThreadPoolExecutor() as threads:
+        written = list(threads.map(put_pack, [base] * 3))
+    assert trim(direct.url, context=context).kept == 32
+    first, last = cache.find_packs(KEY)
+    assert first == base and last in written
+    for pack in (first, last):
+        cache.download_pack(pack, tmp_path / "pack", "app")
+        assert digests.of_file(tmp_path / "pack") == pack.sha256
+    assert trim(direct.url, max_size=0, context=context).kept == 0
+    assert not cache.find_packs(KEY)

@@ -7,6 +7,7 @@ that it would have found first.
 import hashlib
 import os
 import re
+import stat
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -65,6 +66,8 @@ class FileSystem:
         status = os.stat(path)
         if _stamp(status) in self._digests:
             return self._digests[_stamp(status)]
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(f"{path} is no ordinary file")
         digest = hashlib.sha256(read_file(path)).hexdigest()
         if status.st_ctime_ns < now:
             self._digests[_stamp(status)] = digest
