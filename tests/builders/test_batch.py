@@ -6,7 +6,6 @@ import pytest
 
 from buildctl.builders.batching import batches, outline
 from buildctl.builders.batching.includes import CompiledSource, SearchPath
-from buildctl.builders.batching.kept import Kept
 from buildctl.builders.batching.seen_files import SeenFiles
 from buildctl.builders.batching.survey import Survey
 from buildctl.isolation import NO_ISOLATION
@@ -16,23 +15,21 @@ from tests import support
 GUARD = "#pragma once\n"
 
 
-def kept_outlines(folder):
-    return Kept(folder / "outlines", outline.FileOutline)
-
-
-def survey_of(folder, kept):
+def survey_of(folder):
     files = SeenFiles(World(folder, folder, {}, [], NO_ISOLATION))
-    return Survey(files, kept, [folder / "system"], {"generated.h"})
+    return Survey(files, [folder / "system"], {"generated.h"})
 
 
 def sources(folder, files):
     support.write(folder, files)
-    search = SearchPath(survey_of(folder, kept_outlines(folder)), folder, f"-I{folder}/include")
+    search = SearchPath(survey_of(folder), folder, f"-I{folder}/include")
     return [CompiledSource(str(folder / name), search) for name in files if name.endswith(".c")]
 
 
 def grouped(folder, files, most=batches.MOST_BYTES_IN_FOLDER):
-    chosen = batches.choose(sources(folder, files), most)
+    chosen = []
+    for neighbours in batches.neighbourhoods(sources(folder, files)):
+        chosen += batches.choose(neighbours, most)
     return sorted("".join(Path(each.path).stem for each in batch) for batch in chosen)
 
 
@@ -143,15 +140,3 @@ def test_a_header_is_found_through_a_link_to_a_folder(tmp_path):
     (tmp_path / "include").symlink_to("elsewhere")
     files = {"a.c": including("h"), "b.c": including("h"), "elsewhere/h.h": "static int n;"}
     assert grouped(tmp_path, files) == ["a", "b"]
-
-
-def test_kept_outlines_follow_content_and_survive_damage(tmp_path):
-    source = tmp_path / "a.c"
-    for name in ("one", "one", "two"):
-        source.write_text(f"static int {name};")
-        outlines = kept_outlines(tmp_path)
-        assert survey_of(tmp_path, outlines)[str(source)].private == {name}
-        outlines.save()
-    kept = tmp_path / "outlines"
-    kept.write_bytes(kept.read_bytes().replace(b"two", b"bad"))
-    assert survey_of(tmp_path, kept_outlines(tmp_path))[str(source)].private == {"two"}

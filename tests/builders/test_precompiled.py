@@ -235,12 +235,18 @@ def test_edits_compile_only_what_they_touch_and_give_the_bytes_of_a_clean_build(
     assert other["sha256"] == bundle["sha256"]
 
 
-def test_a_header_that_is_edited_into_a_trap_is_looked_at_again(cli, project):
+def test_headers_are_looked_at_again_after_an_edit_or_damage_to_the_store(cli, project):
     files, _ = CASES["no_guard"]
     lay_out(project, {"lib": (files | {"x.h": default(5)}, "")})
     assert prints(cli, build(cli)) == "lib 5 5 5 5"
     support.write(project, {"src/lib/x.h": files["x.h"]})
     assert prints(cli, build(cli)) == "lib 1 1 1 1"
+
+    (kept,) = cli.store.glob("scans/*.answers")
+    kept.write_bytes(kept.read_bytes()[:-1] + b"?")
+    support.write(project, {"src/lib/a.c": files["a.c"].replace("FUNCTION", "lib") + "\n"})
+    assert prints(cli, build(cli)) == "lib 1 1 1 1"
+    assert "Looking at the headers" in log(cli)
 
 
 def test_an_error_is_reported_as_a_plain_build_reports_it(cli, project):

@@ -7,6 +7,7 @@ compiles come first.
 from pathlib import Path
 
 from buildctl.builders.batching import precompiled, rewriting
+from buildctl.builders.batching.kept import KeptAnswers
 from buildctl.builders.batching.ninja_file import Edge
 from buildctl.builders.batching.runs import ConfiguredBuild
 from buildctl.builders.workspace import Workspace
@@ -21,13 +22,15 @@ _BYTES_OF_CPP_A_SECOND = 12_000
 def prepare(workspace: Workspace, folder: Path, stage: Stage) -> None:
     """Write FILE into a build folder that CMake has just configured."""
     build = ConfiguredBuild(workspace, folder)
+    kept = KeptAnswers(build)
     rewriting.write_scripts(build)
     runs = build.plain_runs(stage.targets)
     if stage.batch:
         from buildctl.builders.batching import grouping
 
-        runs = grouping.join(build, stage.batch, runs)
-    headers = [] if stage.precompile is False else precompiled.choose(build, runs)
+        runs = grouping.join(build, kept, stage.batch, runs)
+    headers = [] if stage.precompile is False else precompiled.choose(build, kept, runs)
+    kept.save()
     added, changed = rewriting.rewrite(build, runs, headers)
 
     times = {edge: _seconds(build, edge) for edge in build.compiles}

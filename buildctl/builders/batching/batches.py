@@ -32,20 +32,18 @@ def choose(sources: Sequence[CompiledSource], most_bytes: int) -> list[Batch]:
             return False
         return all(rules.can_share(source, other) for other in batch)
 
-    chosen: list[Batch] = []
-    for neighbours in _neighbourhoods(sources):
-        near: list[Batch] = []
-        for source in neighbours:
-            if not rules.is_understood(source):
-                chosen.append([source])
-                continue
-            batch = next((batch for batch in near if fits(source, batch)), None)
-            if batch:
-                batch.append(source)
-            else:
-                near.append([source])
-        chosen += near
-    return chosen
+    alone: list[Batch] = []
+    shared: list[Batch] = []
+    for source in sources:
+        if not rules.is_understood(source):
+            alone.append([source])
+            continue
+        batch = next((batch for batch in shared if fits(source, batch)), None)
+        if batch:
+            batch.append(source)
+        else:
+            shared.append([source])
+    return alone + shared
 
 
 def text(batch: Batch) -> str:
@@ -59,7 +57,7 @@ def text(batch: Batch) -> str:
     return "".join(lines)
 
 
-def _neighbourhoods(sources: Sequence[CompiledSource]) -> Iterator[Sequence[CompiledSource]]:
+def neighbourhoods(sources: Sequence[CompiledSource]) -> Iterator[Sequence[CompiledSource]]:
     """Cut the list at places that follow from names, so that a new source seldom moves a cut."""
     if len(sources) <= MOST_NEIGHBOURS:
         yield sources
@@ -67,8 +65,8 @@ def _neighbourhoods(sources: Sequence[CompiledSource]) -> Iterator[Sequence[Comp
     names = [source.path.rpartition("/")[2].encode(errors="replace") for source in sources]
     margin = MOST_NEIGHBOURS // 4
     cut = min(range(margin, len(names) - margin), key=lambda place: zlib.crc32(names[place]))
-    yield from _neighbourhoods(sources[:cut])
-    yield from _neighbourhoods(sources[cut:])
+    yield from neighbourhoods(sources[:cut])
+    yield from neighbourhoods(sources[cut:])
 
 
 class _Rules:

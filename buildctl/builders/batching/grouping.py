@@ -2,16 +2,15 @@
 
 import os
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from fnmatch import translate
 from functools import cache
 from glob import escape as literal
 
 from buildctl.builders.batching import batches
 from buildctl.builders.batching.includes import CompiledSource, SearchPath
-from buildctl.builders.batching.kept import Kept
+from buildctl.builders.batching.kept import KeptAnswers
 from buildctl.builders.batching.ninja_file import unescape
-from buildctl.builders.batching.outline import FileOutline
 from buildctl.builders.batching.runs import ConfiguredBuild, Run, grouped
 from buildctl.builders.batching.survey import Survey
 from buildctl.core.errors import UsageError
@@ -22,13 +21,12 @@ _STATIC = re.compile(r"\bstatic\b")
 _OBJECT_NAME = re.compile(r"""[^\s/"';]+\.o\b""")
 
 
-def join(build: ConfiguredBuild, globs: list[str], runs: list[Run]) -> list[Run]:
+def join(build: ConfiguredBuild, kept: KeptAnswers, globs: list[str], runs: list[Run]) -> list[Run]:
     """Return the runs, with batches in the place of some."""
     workspace = build.workspace
     folders = tuple(f"{workspace.source(name)}/" for name in workspace.step.folders)
-    outlines = Kept(build.kept_file(".outlines"), FileOutline)
     system_folders = build.answers.implicit("includeDirectories")
-    survey = Survey(build.files, outlines, system_folders, _generated_names(build))
+    survey = Survey(build.files, system_folders, _generated_names(build))
     search_path = cache(lambda flags: SearchPath(survey, build.folder, unescape(flags)))
     joined = []
     for group in _groups(build, globs, runs):
@@ -37,19 +35,36 @@ def join(build: ConfiguredBuild, globs: list[str], runs: list[Run]) -> list[Run]
         if len(group) == 1 or _STATIC.search(" ".join(command)):
             joined += group
             continue
-        search = search_path(f"{command.includes} {command.flags}")
-        owners = {CompiledSource(os.path.normpath(run.source), search): run for run in group}
+        flags = f"{command.includes} {command.flags}"
+        owners = {}
+        for run in group:
+            owners[CompiledSource(os.path.normpath(run.source), search_path(flags))] = run
         most_bytes = batches.MOST_BYTES_IF_PINNED
         if any(source.path.startswith(folders) for source in owners):
             most_bytes = batches.MOST_BYTES_IN_FOLDER
-        for batch in batches.choose(list(owners), most_bytes):
-            run = owners[batch[0]]
-            if len(batch) > 1:
-                edges = tuple(owners[source].edges[0] for source in batch)
-                run = Run(command, edges, batch[0].path, batches.text(batch))
-            joined.append(run)
-    outlines.save()
+        for sources in batches.neighbourhoods(list(owners)):
+            for places, text in _batches(kept, sources, flags, most_bytes):
+                members = [owners[sources[place]] for place in places]
+                edges = tuple(member.edges[0] for member in members)
+                joined.append(members[0]._replace(edges=edges, batch=os.fsdecode(text)))
     return joined
+
+
+def _batches(
+    kept: KeptAnswers, sources: Sequence[CompiledSource], flags: str, most_bytes: int
+) -> list[tuple[list[int], bytes]]:
+    """Return each batch as the places of its sources, and as its text unless it has only one."""
+    paths = [source.path for source in sources]
+    generated = sorted(sources[0].search.survey.generated_names)
+    question = (*paths, flags, most_bytes, *generated)
+    answer = kept.get(question, list[tuple[list[int], bytes]])
+    if answer is None:
+        answer = []
+        for batch in batches.choose(sources, most_bytes):
+            text = batches.text(batch) if len(batch) > 1 else ""
+            answer.append(([sources.index(each) for each in batch], os.fsencode(text)))
+        kept.put(question, answer, set(paths).union(*(each.reading.paths for each in sources)))
+    return answer
 
 
 def _groups(build: ConfiguredBuild, globs: list[str], runs: list[Run]) -> list[list[Run]]:

@@ -1,40 +1,60 @@
-"""This module keeps slow results from one build of a stage to the next, in one file."""
+"""This module keeps answers that are slow to work out from one build of a stage to the next.
 
+An answer holds for as long as the files that it was made from are unchanged and no file is added
+or removed, since a new one may hide a header.
+"""
+
+import os
+import re
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import msgspec
 
+from buildctl.builders.batching.runs import FOLDER, ConfiguredBuild
 from buildctl.core import digests, files
 
-_ENTRIES = msgspec.msgpack.Decoder(dict[str, msgspec.Raw])
+# CMake's own files get new names in every build.
+_PASSING_FILE = re.compile(rf"/(?:CMakeFiles|\.cmake|{re.escape(FOLDER)})/")
 _CHECKSUM_LENGTH = 64
 _T = TypeVar("_T")
 
 
-class Kept(Generic[_T]):
-    """These are results by key. A file that is damaged, or from other code, counts as empty."""
+class _Entry(msgspec.Struct, array_like=True):
+    digests: dict[bytes, str]
+    """Each file that the answer was made from stands here by its path."""
+    answer: msgspec.Raw
 
-    def __init__(self, file: Path, kind: type[_T]) -> None:
-        self._file = file
-        self._decoder = msgspec.msgpack.Decoder(kind)
-        self._code = [digests.of_file(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
-        self._earlier = self._read()
-        self._used: dict[str, msgspec.Raw] = {}
+
+class KeptAnswers:
+    """These are answers by their questions, which must be made of tuples, text and numbers."""
+
+    def __init__(self, build: ConfiguredBuild) -> None:
+        self._build = build
+        self._used: dict[str, _Entry] = {}
         self._has_news = False
 
-    def get(self, key: str) -> _T | None:
-        """Return the result under a key, if there is one."""
-        entry = self._used.get(key) or self._earlier.get(key)
+    def get(self, question: object, kind: type[_T]) -> _T | None:
+        """Return the last build's answer, if it still holds."""
+        entry = self._earlier.get(_key(question))
         if entry is None:
             return None
-        self._used[key] = entry
-        return self._decoder.decode(entry)
+        for path, digest in entry.digests.items():
+            if self._build.files.digest(os.fsdecode(path)) != digest:
+                return None
+        self._used[_key(question)] = entry
+        return msgspec.msgpack.decode(entry.answer, type=kind)
 
-    def put(self, key: str, result: _T) -> None:
-        """Add a result."""
-        self._used[key] = msgspec.Raw(msgspec.msgpack.encode(result))
+    def put(self, question: object, answer: object, paths: Iterable[str]) -> None:
+        """Add an answer that was made from the files with these paths."""
+        read = {}
+        for path in paths:
+            if not os.path.normpath(path).startswith(self._pinned_folders):
+                read[os.fsencode(path)] = self._build.files.digest(path)
+        self._used[_key(question)] = _Entry(read, msgspec.Raw(msgspec.msgpack.encode(answer)))
         self._has_news = True
 
     def save(self) -> None:
@@ -44,13 +64,41 @@ class Kept(Generic[_T]):
             with suppress(OSError):
                 files.write(self._file, self._checksum(content) + content)
 
-    def _read(self) -> dict[str, msgspec.Raw]:
+    @cached_property
+    def _earlier(self) -> dict[str, _Entry]:
         with suppress(OSError):
             stored = self._file.read_bytes()
             content = stored[_CHECKSUM_LENGTH:]
             if stored.startswith(self._checksum(content)):
-                return _ENTRIES.decode(content)
+                return msgspec.msgpack.decode(content, type=dict[str, _Entry])
         return {}
 
     def _checksum(self, content: bytes) -> bytes:
-        return digests.of_data([self._code, digests.of_bytes(content)]).encode()
+        """Return what tells that a file is sound, and was made in the same surroundings."""
+        return digests.of_data([self._surroundings, digests.of_bytes(content)]).encode()
+
+    @cached_property
+    def _surroundings(self) -> str:
+        workspace = self._build.workspace
+        temporary = f"{workspace.root}/tmp/"
+        names = []
+        for path in self._build.files.paths:
+            if not (path.startswith(temporary) or _PASSING_FILE.search(path)):
+                names.append(path)
+        code = [digests.of_file(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+        environment = [workspace.step.recipe.environment, workspace.step.private_environment]
+        return digests.of_data([names, code, environment, workspace.toolchain_digest])
+
+    @cached_property
+    def _pinned_folders(self) -> tuple[str, ...]:
+        return tuple(f"{folder}/" for folder in self._build.workspace.pinned_folders)
+
+    @cached_property
+    def _file(self) -> Path:
+        workspace = self._build.workspace
+        name = digests.of_data([workspace.step.title, self._build.folder.name])
+        return workspace.context.store.use("scans", f"{name}.answers")
+
+
+def _key(question: object) -> str:
+    return digests.of_bytes(ascii(question).encode())

@@ -32,7 +32,7 @@ _FUNCTION = re.compile(r"[^\0]*\w\s*\0[\w\s]*[;{]")
 _CONSTANT = re.compile(r"\bconst\b[^*]*$")
 
 
-class FileOutline(Struct, array_like=True, gc=False):
+class FileOutline(Struct):
     """This is enough of a file to tell which others can share a compiler run with it."""
 
     includes: list[str] = []

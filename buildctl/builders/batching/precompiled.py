@@ -11,10 +11,12 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from buildctl.builders.batching import probing
+from buildctl.builders.batching.kept import KeptAnswers
 from buildctl.builders.batching.opening import Opening, OpeningReader, Span
 from buildctl.builders.batching.preprocessed import Effect
-from buildctl.builders.batching.probing import Probe, Prober
-from buildctl.builders.batching.runs import Command, ConfiguredBuild, Run, grouped
+from buildctl.builders.batching.probing import Probe
+from buildctl.builders.batching.runs import ConfiguredBuild, Run, grouped
 from buildctl.builders.object_cache.command import CompileCommand
 
 # Before gcc 12, a precompiled header worked only if it could be loaded at the same address.
@@ -57,7 +59,9 @@ class _Branch(NamedTuple):
         return self.members[0].opening.lines[: self.length]
 
 
-def choose(build: ConfiguredBuild, runs: Sequence[Run]) -> list[PrecompiledHeader]:
+def choose(
+    build: ConfiguredBuild, kept: KeptAnswers, runs: Sequence[Run]
+) -> list[PrecompiledHeader]:
     """Return the precompiled headers that pay."""
     # A generator may yet write or hide a header, so nothing is known of what waits for one.
     settled = [run for run in runs if not build.graph.generators(*run.edges[0].order_only)]
@@ -66,35 +70,33 @@ def choose(build: ConfiguredBuild, runs: Sequence[Run]) -> list[PrecompiledHeade
     asked: dict[Probe, list[_Candidate]] = {}
     for group in grouped(settled, lambda run: run.command):
         command = group[0].command
-        if len(group) >= _LEAST_USERS and _is_supported(build, command):
-            folders = _search_folders(build, command)
+        words = command.words() if len(group) >= _LEAST_USERS else []
+        if words and _is_supported(build, command.language, words):
+            folders = _search_folders(build, words)
             candidates = [_Candidate(run, readers(folders).of(run.source)) for run in group]
             groups.append(candidates)
             for lines, members in _worth_asking(candidates, readers(folders)).items():
                 guards = {span.guard for each in members for span in each.opening.spans}
                 asked[Probe(command, folders, lines, tuple(sorted(guards - {""})))] = members
-    if not asked:
-        return []
-    for probe, effects in Prober(build).effects(list(asked)).items():
+    for probe, effects in probing.ask(build, kept, asked).items():
         for candidate in asked[probe]:
             _measure(build, candidate, probe, effects)
     return [header for candidates in groups for header in _best_headers(candidates)]
 
 
-def _is_supported(build: ConfiguredBuild, command: Command) -> bool:
-    compiler = build.answers.compiler(command.language)
+def _is_supported(build: ConfiguredBuild, language: str, words: list[str]) -> bool:
+    compiler = build.answers.compiler(language)
     oldest = _OLDEST_COMPILERS.get(compiler.get("id", ""))
     major = compiler.get("version", "").partition(".")[0]
-    if not (oldest and major.isdecimal() and int(major) >= oldest and command.words):
+    if not (oldest and major.isdecimal() and int(major) >= oldest):
         return False
     # The object cache knows which flags make a compiler read or write no further file.
-    whole = CompileCommand([*command.words, "-o", "a.o", "-c", "a.c"], str(build.folder), {})
+    whole = CompileCommand([*words, "-o", "a.o", "-c", "a.c"], str(build.folder), {})
     return not whole.obstacle
 
 
-def _search_folders(build: ConfiguredBuild, command: Command) -> tuple[str, ...]:
+def _search_folders(build: ConfiguredBuild, words: list[str]) -> tuple[str, ...]:
     """Return the -I folders, as the compiler will presumably list them."""
-    words = command.words
     folders: dict[str, str] = {}
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if word.startswith("-I"):

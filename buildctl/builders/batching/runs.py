@@ -48,7 +48,6 @@ class Command(NamedTuple):
         """Return the variables that COMPILER needs."""
         return {name.upper(): value for name, value in self._asdict().items()}
 
-    @property
     def words(self) -> list[str]:
         """Return the compiler and its arguments, or nothing if only a shell can work them out."""
         text = unescape(" ".join([self.compiler, self.defines, self.includes, self.flags]))
@@ -111,11 +110,6 @@ class ConfiguredBuild:
         name = f"{FOLDER}/{digest[:12]}{suffix}"
         self.workspace.write(self.folder / name, text)
         return name
-
-    def kept_file(self, suffix: str) -> Path:
-        """Return a file of the store that lasts from one build of this stage to the next."""
-        name = digests.of_data([self.workspace.step.title, self.folder.name])
-        return self.workspace.context.store.use("scans", name + suffix)
 
     def _command(self, edge: Edge) -> Command:
         launcher, defines, includes, flags = (

@@ -6,22 +6,19 @@ from functools import cache
 from pathlib import Path
 
 from buildctl.builders.batching import outline
-from buildctl.builders.batching.kept import Kept
 from buildctl.builders.batching.outline import FileOutline
 from buildctl.builders.batching.seen_files import SeenFiles
-from buildctl.core import digests
 
 _DEFINED = re.compile(r"#[ \t]*define[ \t]+(\w+)")
 _INCLUDED = re.compile(r'#[ \t]*include\w*[ \t]*[<"]([^>"\n]+)')
 
 
 class Survey:
-    """This gives the outline of each path. Outlining is slow, so outlines are kept by content."""
+    """This gives the outline of each path."""
 
     def __init__(
         self,
         files: SeenFiles,
-        kept: Kept[FileOutline],
         system_folders: Collection[Path],
         generated_names: Collection[str],
     ) -> None:
@@ -29,7 +26,6 @@ class Survey:
         self.generated_names = generated_names
         """The build has yet to write files with these names, so their content is unknown."""
         self._outlines: dict[str, FileOutline] = {}
-        self._kept = kept
         self._system_folders = system_folders
         self._system_macros = cache(self._find_system_macros)
         self.extra_macros = cache(self._extra_macros)
@@ -37,13 +33,7 @@ class Survey:
 
     def __getitem__(self, path: str) -> FileOutline:
         if path not in self._outlines:
-            content = self.files.read(path)
-            digest = digests.of_bytes(content)
-            found = self._kept.get(digest)
-            if found is None:
-                found = outline.of(content)
-                self._kept.put(digest, found)
-            self._outlines[path] = found
+            self._outlines[path] = outline.of(self.files.read(path))
         return self._outlines[path]
 
     def _extra_macros(self, headers: frozenset[str], other_headers: frozenset[str]) -> set[str]:
