@@ -7,6 +7,7 @@ version: 0.27.0.post1
 description: TVM's runtime libraries and tvm_rpc, for the CPU and OpenCL
 license: Apache-2.0
 platforms: [linux-aarch64, linux-x86_64, android-aarch64]
+compiler: clang
 
 options:
   batch:
