@@ -26,6 +26,13 @@ class Checkout(Struct, frozen=True):
     """This is set if the source is not just what the commit has."""
     untracked: list[str]
 
+    def some_untracked(self) -> str:
+        """Return the first few of the files that git does not track, for a message."""
+        text = ", ".join(self.untracked[:_MOST_NAMES])
+        if len(self.untracked) > _MOST_NAMES:
+            text += f" and {len(self.untracked) - _MOST_NAMES} more"
+        return text
+
 
 def describe(tree: Tree) -> Checkout | None:
     """Return where a scanned source of the user's lies in git, or None if git has none of it."""
@@ -83,14 +90,6 @@ def public_address(address: str) -> str:
     if not colon or "/" in host or path.startswith(":"):
         return ""
     return f"ssh://{host}/{path.lstrip('/')}"
-
-
-def listed(names: list[str]) -> str:
-    """Return the first few of many names, for a message."""
-    text = ", ".join(names[:_MOST_NAMES])
-    if len(names) > _MOST_NAMES:
-        text += f" and {len(names) - _MOST_NAMES} more"
-    return text
 
 
 def _folder_and_subject(tree: Tree) -> tuple[Path, str]:

@@ -5,7 +5,9 @@ It is fetched once from the first address that has it, and checked at every use.
 
 import os
 import shutil
+import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlsplit
@@ -21,6 +23,8 @@ Transfer = Callable[[str, Path, Task], str]
 
 _MEMBER = "#member="
 """After the address of a tar archive, this names one file in it."""
+# Downloads that run side by side wait for one answer.
+_ASKING_APT = threading.Lock()
 
 
 def fetch(context: Context, urls: Sequence[str], sha256: str) -> Path:
@@ -120,11 +124,18 @@ def _mirror(name: str) -> str:
     if os.environ.get(variable):
         return os.environ[variable]
     if name == "debian" and shutil.which("apt-get"):
-        command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
-        for address in process.run(command).stdout.split():
+        with _ASKING_APT:
+            addresses = _apt_repositories()
+        for address in addresses:
             if address.startswith("http") and address.endswith("/debian/"):
                 return address
     raise MissingError(f"no {name} mirror is known", remedy=f"set {variable} to its address")
+
+
+@cache
+def _apt_repositories() -> list[str]:
+    command = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    return process.run(command, check=False).stdout.split()
 
 
 def _worst(failures: list[BuildctlError]) -> BuildctlError:

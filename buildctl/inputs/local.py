@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -36,6 +37,10 @@ def scan(
     path = locate(given, beside)
     omissions = _Omissions(path, include)
     omissions.add(context.store.root)
+    # With `buildctl build > build.log`, that file grows while the source is read.
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            omissions.add(Path(f"/proc/self/fd/{descriptor}").readlink())
     if recipe_file:
         omissions.add(recipe_file)
     tree = trees.scan(context, path, omissions)

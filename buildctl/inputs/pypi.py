@@ -6,6 +6,7 @@ The user's pip settings decide which index that is, and with what credentials it
 import ast
 import logging
 import sys
+import threading
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,7 @@ _MANYLINUX_TAGS = (
 )
 # A later section overrides an earlier one.
 _PIP_SECTIONS = ("global.", "install.", "download.", ":env:.")
+_ASKING_PIP = threading.Lock()
 
 
 def fetch(context: Context, pin: PypiFile) -> Path:
@@ -201,8 +203,14 @@ def _client(indexes: list[str]) -> "PyPIClient":
     return client
 
 
-@cache
 def _pip_settings() -> dict[str, str]:
+    """pip is slow to start, so downloads that run side by side wait for one answer."""
+    with _ASKING_PIP:
+        return _ask_pip()
+
+
+@cache
+def _ask_pip() -> dict[str, str]:
     """Ask pip, which prints lines such as `global.index-url='…'`."""
     lines = process.run([sys.executable, "-m", "pip", "config", "list"]).stdout.splitlines()
     settings = {}

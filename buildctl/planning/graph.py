@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -62,7 +62,9 @@ class Graph:
         self._context = context
         self._request = request
         self._recipes: dict[Path, RecipeFile] = {}
-        self._platforms: dict[tuple[str, Path | None], Platform] = {}
+        self._platforms: dict[str, Platform] = {}
+        self._built_in_compilers: dict[str, dict[str, dict[str, Any]]] = {}
+        """For each platform, this has the compiler's settings of any built-in one that it is."""
         self._missing_options: dict[str, str] = {}
         self._sdks_of_unresolved: list[tuple[str, str]] = []
 
@@ -87,13 +89,22 @@ class Graph:
             needed += node.resolved.recipe.sdks.items()
         return needed + self._sdks_of_unresolved
 
-    def platform(self, name: str, lock_file: Path | None = None) -> Platform:
-        """Return a platform, which is read only once. With a lock, it has that lock's compiler."""
-        if (name, lock_file) not in self._platforms:
-            pin = self.lock(lock_file).toolchain if lock_file else None
-            loaded = catalog.load_platform(name, self._context.project, pin)
-            self._platforms[name, lock_file] = loaded
-        return self._platforms[name, lock_file]
+    def platform(self, name: str) -> Platform:
+        """Return a platform as it is written, which is read only once."""
+        if name not in self._platforms:
+            compilers_met = self._built_in_compilers[name] = {}
+            project = self._context.project
+            self._platforms[name] = catalog.load_platform(name, project, compilers_met.setdefault)
+        return self._platforms[name]
+
+    def pinned_platform(self, name: str, lock_file: Path) -> Platform:
+        """Return a platform with the compiler that a lock pins, which is mostly today's."""
+        platform = self.platform(name)
+        pin = self.lock(lock_file).toolchain
+        for built_in, settings in self._built_in_compilers[name].items():
+            if pin(built_in, settings) != settings:
+                return catalog.load_platform(name, self._context.project, pin)
+        return platform
 
     def lock(self, file: Path) -> Lock:
         """Return a lock, which is read only once."""
@@ -172,7 +183,7 @@ class Graph:
     def _resolve(self, key: NodeKey) -> Node | None:
         """Return the node, or None if an option is missing, which is reported with the others."""
         written = self._recipe(key.file)
-        platform = self.platform(key.platform, key.lock)
+        platform = self.pinned_platform(key.platform, key.lock)
         given = dict(key.options)
         self._require_supported(written, platform)
         missing = resolving.missing_options(written, given)

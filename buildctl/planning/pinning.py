@@ -167,7 +167,7 @@ class StepMaker:
     def _pin_tools(
         self, lock_file: Path, platform: Platform
     ) -> dict[CondaRole, list[CondaPackage]]:
-        host = self._graph.platform(f"linux-{HOST}", lock_file)
+        host = self._graph.pinned_platform(f"linux-{HOST}", lock_file)
         wanted = {
             CondaRole.TOOLCHAIN: platform.toolchain.conda,
             CondaRole.CLANG: platform.toolchain.clang.conda,

@@ -164,7 +164,7 @@ class _Search:
         for root, tree in unfit.items():
             checkout = checkouts.describe(tree)
             if checkout and checkout.untracked:
-                names = checkouts.listed(checkout.untracked)
+                names = checkout.some_untracked()
                 yield f"{root} has files that git does not track, and that count too: {names}"
 
     def _supply_local(self, name: str, wanted: LocalInput) -> Iterator[str]:

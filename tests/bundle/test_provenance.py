@@ -109,6 +109,15 @@ def test_a_change_is_named_and_marked_until_it_is_committed(cli, project, file):
     assert not source["annotations"]["modified"]
 
 
+def test_the_file_that_the_call_logs_to_is_no_part_of_the_source(cli, project):
+    recipe = support.recipe("notes", "bundle: {a: $(sources.notes)/a}", "{path: .}")
+    support.write(project, {"recipe.yaml": recipe, "a": "a"})
+    cli("build", "--arch=aarch64", prefix=("sh", "-c", '"$@" > build.log 2>&1', "sh"))
+    assert "built:" in (project / "build.log").read_text()
+    (project / "build.log").unlink()
+    assert cli.build("--arch=aarch64")["cached"]
+
+
 @pytest.mark.parametrize(
     ("address", "public"),
     [

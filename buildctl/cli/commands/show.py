@@ -60,6 +60,8 @@ def _recipe_rows(shown: "ShownRecipe") -> Rows:
     for name, option in recipe.options.items():
         yield f"-o {name}", _describe_option(option)
     for name, source in recipe.sources.items():
+        if source.license_of:
+            continue
         address = source.path or source.url or source.pypi or source.git
         origin = f"{address} {source.tag or source.commit}"
         yield f"source {name}", origin.replace("$(version)", recipe.version)
