@@ -103,13 +103,18 @@ class SharedObjects:
         with self._context.store.scratch() as scratch:
             path = scratch / "pack" if new else None
             if path:
-                # A precompiled header holds all that its headers say, which a bundle does not.
-                is_allowed = self._cache.settings.allow_restricted
-                headers = is_allowed or not _has_restricted_inputs(self._job)
-                packs.write(storage, new, path, headers=headers)
+                packs.write(storage, new, path, headers=self._may_share_headers())
             pack = self._cache.put_packs(self._keys, base, path, self._job.step.title)
         if new:
             files.write(self._note(pack), format_results(new))
+
+    def _may_share_headers(self) -> bool:
+        """A precompiled header holds all that its headers say, which a bundle does not."""
+        step = self._job.step
+        local_sources = map(step.local_source, step.recipe.sources)
+        if any(local and not local.carried for local in local_sources):
+            return False
+        return self._cache.settings.allow_restricted or not _has_restricted_inputs(self._job)
 
     def _storage(self) -> ObjectStorage:
         return ObjectStorage(str(self._context.store.use("objects", self._job.project_name)))

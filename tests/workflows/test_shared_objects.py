@@ -56,6 +56,17 @@ def test_another_checkout_compiles_one_file_and_uploads_one(cli, cache, commit, 
     assert len(packs.read(recent, ObjectStorage(str(tmp_path / "scratch")))) == 1
 
 
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.slow)])
+def test_a_private_header_stays_out_and_only_it_is_compiled_again(cache, commit, project, compiler):
+    cmake = CMAKE + "target_precompile_headers(app PRIVATE own.h)"
+    files = OTHERS | {"own.h": '#define KEY "hunter2"\n'}
+    lay_out(project, cmake, files, f"compiler: {compiler}")
+    commit(cache)
+    with zstandard.open(packs_in(cache)[0]) as pack:
+        assert b"hunter2" not in pack.read()
+    assert compiled(commit(cache)) == ["cmake_pch.h.c", "main.c"]
+
+
 def test_build_files_may_change_in_a_clone_but_a_stranger_gets_nothing(
     cache, commit, project, tmp_path
 ):

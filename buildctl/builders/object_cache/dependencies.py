@@ -18,7 +18,6 @@ from buildctl.builders.object_cache.probes import Probes, header_names_in
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
 _PRECOMPILED = (".gch", ".pch")
 _MOST_LEVELS = 40
-_TOO_LARGE_FOR_A_TICK = 1 << 24
 
 
 class Dependencies(NamedTuple):
@@ -74,10 +73,8 @@ class FileSystem:
         return digest
 
     def remember(self, path: str, digest: str) -> None:
-        """Take note of the digest of a file that has just been written, if it is a large one."""
-        status = os.stat(path)
-        if status.st_size > _TOO_LARGE_FOR_A_TICK:
-            self._digests[_stamp(status)] = digest
+        """Let a digest stand for a file that has just been written, until the file changes."""
+        self._digests[_stamp(os.stat(path))] = digest
 
     def are_unchanged(self, dependencies: Dependencies) -> bool:
         """Tell whether the compiler would now read the same files with the same content."""

@@ -49,6 +49,7 @@ class Results:
                 is_good = described["key"] == key and self._files.are_unchanged(dependencies)
                 if is_good and self._write(outputs, names):
                     self.used.append((key, digest, *outputs.values()))
+                    self._name_by_inputs(command, key, dependencies)
                     return ending
         return None
 
@@ -69,6 +70,16 @@ class Results:
         digest = self._storage.add_blob(names.hide(json.dumps(described).encode()))
         self._storage.add_variant(key, digest)
         self.used.append((key, digest, *blobs))
+        self._name_by_inputs(command, key, dependencies)
+
+    def _name_by_inputs(self, command: CompileCommand, key: str, inputs: Dependencies) -> None:
+        """Let objects depend on what a precompiled header was made from, and not on its bytes.
+
+        gcc never makes the same bytes twice, and a new machine may have to make the header anew.
+        """
+        if command.makes_precompiled_header:
+            digest = hashlib.sha256(json.dumps([key, inputs]).encode()).hexdigest()
+            self._files.remember(command.output, digest)
 
     def _write(self, outputs: dict[str, str], names: RandomNames) -> bool:
         """Write each blob to its path, and tell whether all of them were there and sound."""
@@ -82,8 +93,6 @@ class Results:
             mode = 0o777 if _is_program(content) else 0o666
             with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
                 file.write(content)
-            if content == kept:
-                self._files.remember(path, digest)
         return True
 
     def _key(self, command: CompileCommand, names: RandomNames) -> str:
