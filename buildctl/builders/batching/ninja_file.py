@@ -48,7 +48,7 @@ class NinjaFile:
         parts = _EDGE.split(os.fsdecode((folder / "build.ninja").read_bytes()))
         self._between_edges = parts[::2]
         self.edges = [Edge(text) for text in parts[1::2]]
-        self.generators = cache(self._generators)
+        self.runs_anything = cache(self._runs_anything)
 
     @cached_property
     def commands(self) -> dict[str, str]:
@@ -65,8 +65,8 @@ class NinjaFile:
                 takers[name].append(edge)
         return takers
 
-    def needed_for(self, targets: Iterable[str]) -> list[Edge]:
-        """Return the edges that building the targets runs, in the file's order."""
+    def needed_for(self, targets: Iterable[str]) -> set[Edge]:
+        """Return the edges that building the targets runs."""
         pending = list(targets)
         found = set()
         while pending:
@@ -74,7 +74,7 @@ class NinjaFile:
             if edge and edge not in found:
                 found.add(edge)
                 pending += edge.inputs
-        return [edge for edge in self.edges if edge in found]
+        return found
 
     def text(self, replacements: Mapping[Edge, str]) -> str:
         """Return the file, with other text in the place of some edges."""
@@ -93,9 +93,9 @@ class NinjaFile:
         makers.pop("|", None)
         return makers
 
-    def _generators(self, *order_only: str) -> tuple[Edge, ...]:
-        """Return what must really run before an edge with these order-only inputs."""
-        return tuple(edge for edge in self.needed_for(order_only) if edge.rule != "phony")
+    def _runs_anything(self, *targets: str) -> bool:
+        """Tell whether building the targets runs any command."""
+        return any(edge.rule != "phony" for edge in self.needed_for(targets))
 
 
 def statement(

@@ -5,6 +5,7 @@ its place. The choice follows from sizes and never from a clock, so every build 
 """
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,21 +14,31 @@ from typing import NamedTuple
 
 from buildctl.builders.batching import probing
 from buildctl.builders.batching.kept import KeptAnswers
+from buildctl.builders.batching.ninja_file import unescape
 from buildctl.builders.batching.opening import Opening, OpeningReader, Span
 from buildctl.builders.batching.preprocessed import Effect
 from buildctl.builders.batching.probing import Probe
-from buildctl.builders.batching.runs import ConfiguredBuild, Run, grouped
+from buildctl.builders.batching.runs import Command, ConfiguredBuild, Run, grouped
 from buildctl.builders.object_cache.command import CompileCommand
 
-# Before gcc 12, a precompiled header worked only if it could be loaded at the same address.
-_OLDEST_COMPILERS = {"GNU": 12, "Clang": 14}
-_LEAST_USERS = 4
-# Costs are in bytes of preprocessed code. Making a header costs about as much as parsing it twice.
-_PARSES_TO_MAKE = 2
-_COST_OF_MAKING = 1_000_000
+_LEAST_USERS = 3
+# Sizes and costs are in bytes of preprocessed code.
 _COST_OF_LOADING = 30_000
 # These guesses at the system's headers only decide whether the compiler is asked at all.
 _GUESSED_SIZES = {r"intrin|<arm_": 1_000_000, r"<(?!c(?!hrono|omplex))\w+>": 600_000, "<": 15_000}
+
+
+class _Compiler(NamedTuple):
+    """Making a header costs as much as parsing it so many times, and a fixed amount more."""
+
+    oldest_version: int
+    parses_to_make: float
+    fixed_cost: int
+
+
+# Before gcc 12, a header worked only if it could be loaded at the same address. gcc's are also
+# several times as large, which every rebuild pays for when it takes them from the cache.
+_COMPILERS = {"GNU": _Compiler(12, 2, 1_000_000), "Clang": _Compiler(14, 1.4, 600_000)}
 
 
 class PrecompiledHeader(NamedTuple):
@@ -40,6 +51,7 @@ class PrecompiledHeader(NamedTuple):
 @dataclass(eq=False)
 class _Candidate:
     run: Run
+    compiler: _Compiler
     opening: Opening
     sizes: list[int] = field(default_factory=lambda: [0])
     """At place N, this has the size of the first N lines. It goes as far as they are usable."""
@@ -64,39 +76,55 @@ def choose(
 ) -> list[PrecompiledHeader]:
     """Return the precompiled headers that pay."""
     # A generator may yet write or hide a header, so nothing is known of what waits for one.
-    settled = [run for run in runs if not build.graph.generators(*run.edges[0].order_only)]
+    settled = [run for run in runs if not build.graph.runs_anything(*run.edges[0].order_only)]
     readers = cache(lambda folders: OpeningReader(build.files, folders))
     groups = []
     asked: dict[Probe, list[_Candidate]] = {}
     for group in grouped(settled, lambda run: run.command):
         command = group[0].command
-        words = command.words() if len(group) >= _LEAST_USERS else []
-        if words and _is_supported(build, command.language, words):
-            folders = _search_folders(build, words)
-            candidates = [_Candidate(run, readers(folders).of(run.source)) for run in group]
-            groups.append(candidates)
-            for lines, members in _worth_asking(candidates, readers(folders)).items():
-                guards = {span.guard for each in members for span in each.opening.spans}
-                asked[Probe(command, folders, lines, tuple(sorted(guards - {""})))] = members
+        if len(group) < _LEAST_USERS:
+            continue
+        compiler = _supported_compiler(build, command)
+        if compiler is None:
+            continue
+        folders = _search_folders(build, command)
+        reader = readers(folders)
+        candidates = [_Candidate(run, compiler, reader.of(run.source)) for run in group]
+        groups.append(candidates)
+        for lines, members in _worth_asking(candidates, reader).items():
+            guards = {span.guard for each in members for span in each.opening.spans}
+            asked[Probe(command, folders, lines, tuple(sorted(guards - {""})))] = members
     for probe, effects in probing.ask(build, kept, asked).items():
         for candidate in asked[probe]:
             _measure(build, candidate, probe, effects)
     return [header for candidates in groups for header in _best_headers(candidates)]
 
 
-def _is_supported(build: ConfiguredBuild, language: str, words: list[str]) -> bool:
-    compiler = build.answers.compiler(language)
-    oldest = _OLDEST_COMPILERS.get(compiler.get("id", ""))
-    major = compiler.get("version", "").partition(".")[0]
-    if not (oldest and major.isdecimal() and int(major) >= oldest):
-        return False
+def _supported_compiler(build: ConfiguredBuild, command: Command) -> _Compiler | None:
+    """Return the command's compiler, if both that and the flags are known to allow a header."""
+    described = build.answers.compiler(command.language)
+    compiler = _COMPILERS.get(described.get("id", ""))
+    major = described.get("version", "").partition(".")[0]
+    if not (compiler and major.isdecimal() and int(major) >= compiler.oldest_version):
+        return None
     # The object cache knows which flags make a compiler read or write no further file.
-    whole = CompileCommand([*words, "-o", "a.o", "-c", "a.c"], str(build.folder), {})
-    return not whole.obstacle
+    whole = CompileCommand([*_words(command), "-o", "a.o", "-c", "a.c"], str(build.folder), {})
+    return compiler if _words(command) and not whole.obstacle else None
 
 
-def _search_folders(build: ConfiguredBuild, words: list[str]) -> tuple[str, ...]:
+@cache
+def _words(command: Command) -> list[str]:
+    """Return the compiler and its arguments, or nothing if only a shell can work them out."""
+    text = unescape(" ".join([command.compiler, command.defines, command.includes, command.flags]))
+    try:
+        return [] if re.search(r"[$`]", text) else shlex.split(text)
+    except ValueError:
+        return []
+
+
+def _search_folders(build: ConfiguredBuild, command: Command) -> tuple[str, ...]:
     """Return the -I folders, as the compiler will presumably list them."""
+    words = _words(command)
     folders: dict[str, str] = {}
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if word.startswith("-I"):
@@ -162,7 +190,8 @@ def _usable_length(build: ConfiguredBuild, probe: Probe, span: Span, effects: li
     """
     own = build.files.digest(span.path)
     outside_files = " ".join([*probe.command, *probe.lines[: span.end]])
-    is_noticed = bool(span.guard) and span.guard in outside_files
+    mention = span.guard and re.search(rf"(?:\b|-[DU]){span.guard}\b", outside_files)
+    is_noticed = bool(mention)
     is_read = False
     for place, effect in enumerate(effects[: span.end]):
         is_noticed |= any(guard == span.guard and file != own for guard, file in effect.guards)
@@ -197,4 +226,5 @@ def _best_headers(candidates: list[_Candidate]) -> list[PrecompiledHeader]:
 
 def _gain(members: list[_Candidate], size: int) -> int:
     saved = sum(max(0, size - (each.saved or _COST_OF_LOADING)) for each in members)
-    return saved - _PARSES_TO_MAKE * size - _COST_OF_MAKING
+    compiler = members[0].compiler
+    return saved - round(compiler.parses_to_make * size) - compiler.fixed_cost

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache
@@ -48,14 +47,6 @@ class Command(NamedTuple):
         """Return the variables that COMPILER needs."""
         return {name.upper(): value for name, value in self._asdict().items()}
 
-    def words(self) -> list[str]:
-        """Return the compiler and its arguments, or nothing if only a shell can work them out."""
-        text = unescape(" ".join([self.compiler, self.defines, self.includes, self.flags]))
-        try:
-            return [] if re.search(r"[$`]", text) else shlex.split(text)
-        except ValueError:
-            return []
-
 
 class Run(NamedTuple):
     """One run of the compiler takes these edges' sources. The first one's object stands for all."""
@@ -83,7 +74,7 @@ class ConfiguredBuild:
 
     def plain_runs(self, targets: list[str]) -> list[Run]:
         """Return a run for each source of the targets that is compiled in the ordinary way."""
-        needed = set(self.graph.needed_for(map(escape, targets or ["all"])))
+        needed = self.graph.needed_for(map(escape, targets or ["all"]))
         runs = []
         for edge in filter(needed.__contains__, self.compiles):
             run = Run(self._command(edge), (edge,), self.source(edge))
