@@ -5,8 +5,8 @@ way.
 """
 
 import os
-import re
-from functools import cache
+
+from buildctl.builders.object_cache import flags
 
 NO_TIMES_IN_HEADER = "-fno-pch-timestamp"
 """Without this, clang's precompiled headers hold the times of their files."""
@@ -22,50 +22,6 @@ _FLAGS_WITH_VALUE = (
     *("-imacros", "-include-pch", "-MF", "-MT", "-MQ", "-target", "--param", "-mllvm"),
 )
 _BEHIND_XCLANG = ("-emit-pch", "-include", "-include-pch", NO_TIMES_IN_HEADER)
-# These are compiled on first use, since buildctl imports this module for every build.
-_HARMLESS_FLAG = r"""(?xs)
-    -c | -MD | -MMD | -MP | -w | -ansi | --?pedantic.* | -pipe | -pthread | -nostd(inc|lib).*
-    | -[DUO].* | --?std=.* | -stdlib=.* | --param=.* | --target=.* | --gcc-toolchain=.*
-    | -no-canonical-prefixes | -static.* | -rdynamic | -s | -Qunused-arguments | -emit-pch
-    | --no-default-config | -(no-)?integrated-as | -(no-)?pie | -shared | -trigraphs | -v
-    | -x(c|c\+\+|assembler-with-cpp) | -l[\w.+-]+
-    | -W(?![apl],).* | -Wp,-[DU][^,]* | -Wa,(--noexecstack|--no-warn|-m[^,]*|/[^,]*\.s)
-    | -g(?!split-dwarf|modules|en).*
-    | -m(?!llvm|odule)(?!.*native).*
-    | -fno-.*
-    | -f( PIC | pic | PIE | pie | addrsig | align-.* | aligned-.* | ansi-escape-codes | approx-func
-        | associative-math | asynchronous-unwind-tables | bracket-depth=.* | builtin
-        | cf-protection.* | char8_t | check-new | color-diagnostics | common | complex-.*
-        | concepts.* | constexpr-.* | coroutines | cx-.* | cxx-exceptions | data-sections
-        | (debug|file|macro)-prefix-map=.* | declspec | delete-null-pointer-checks
-        | denormal-fp-math=.* | devirtualize.* | diagnostics-(color|show).*
-        | dollars-in-identifiers | emulated-tls | error-limit=.* | exceptions
-        | excess-precision=.* | (exec|input)-charset=(UTF|utf)-?8 | expensive-optimizations
-        | ext-numeric-literals | fast-math | fat-lto-objects | finite-.* | float-store
-        | fp-(contract|exception-behavior|model)=.* | freestanding | function-sections | gcse.*
-        | gnu89-inline | gnu-(keywords|unique) | graphite.* | hosted | inline.* | integrated-as
-        | ipa-.* | lax-vector-conversions.* | lifetime-dse.* | loop-.* | lto(=.*)?
-        | macro-backtrace-limit=.* | math-errno | max-errors=.* | merge-.* | message-length=.*
-        | ms-extensions | new-alignment=.* | non-call-exceptions | omit-frame-pointer
-        | openmp(-simd)? | operator-names | optimize-sibling-calls | pack-struct.*
-        | pch-instantiate-templates | peel-loops | permissive | plt | predictive-commoning
-        | prefetch-loop-arrays | random-seed=.* | reciprocal-math | rename-registers
-        | rounding-math | rtti | sanitize(-recover|-trap)?=.* | sanitize-address-use-after-.*
-        | schedule-insns2? | semantic-interposition | short-.* | signaling-nans | (un)?signed-.*
-        | single-precision-constant | sized-deallocation | slp-vectorize | split-loops
-        | stack-(check|clash-protection|protector.*) | standalone-debug | strict-.* | template-.*
-        | threadsafe-statics | tls-model=.* | trapping-math | trapv | tree-.*
-        | trivial-auto-var-init=.* | unroll-.* | unsafe-math-optimizations | unswitch-loops
-        | unwind-tables | use-cxa-atexit | var-tracking.* | vect-.* | vectorize | visibility.*
-        | wrapv.* | zero-call-used-regs=.*
-    )
-"""
-_HARMLESS_FOR_LLVM = r"--?(enable|disable|inline|unroll|align)-[a-z-]+(=\d+)?"
-_HARMLESS_FOR_LINKER = r"""(?x)
-    -v | -O\d | -Bdynamic | -Bstatic | -Bsymbolic(-functions)? | -l[\w.+-]+
-    | --(push|pop)-state | --(no-)?(as-needed|fatal-warnings|gc-sections|undefined)
-    | --enable-new-dtags | --build-id(=\w+)? | --hash-style=\w+ | --no-undefined-version
-"""
 
 
 class CompileCommand:
@@ -149,12 +105,12 @@ class CompileCommand:
     @property
     def asks_for_external_assembler(self) -> bool:
         """Tell whether clang is told not to use its own assembler."""
-        flags = ("-fintegrated-as", "-fno-integrated-as", "-integrated-as", "-no-integrated-as")
-        return "no-" in self._last_of(*flags)
+        choices = ("-fintegrated-as", "-fno-integrated-as", "-integrated-as", "-no-integrated-as")
+        return "no-" in self._last_of(*choices)
 
     def absolute(self, path: str) -> str:
         """Return a path as seen from the command's folder."""
-        return os.path.join(self.cwd, path)
+        return path if path.startswith("/") else f"{self.cwd}/{path}"
 
     def _last_of(self, *prefixes: str) -> str:
         for word in reversed(self.words):
@@ -186,7 +142,7 @@ class CompileCommand:
                 self._linker_words += ["-L", word.removeprefix("-L")]
             elif not word.startswith(("-", "@")):
                 self._take_file(word)
-            elif not _fits(_HARMLESS_FLAG, word):
+            elif not flags.is_harmless(word):
                 self._unknown_flags.append(word)
 
     def _take_file(self, name: str) -> None:
@@ -203,7 +159,7 @@ class CompileCommand:
             self.forced_includes.append(value)
         elif flag == "-include-pch":
             self.precompiled_headers.append(self.absolute(value))
-        elif flag == "-mllvm" and not _fits(_HARMLESS_FOR_LLVM, value):
+        elif flag == "-mllvm" and not flags.is_harmless_for_llvm(value):
             self._unknown_flags.append(f"{flag} {value}")
         elif flag in _SEARCH_FLAGS:
             self.search_folders.append(self.absolute(value))
@@ -220,10 +176,5 @@ class CompileCommand:
                 self.library_folders += [each for each in folders if not each.startswith("$ORIGIN")]
             elif word in ("-u", "-z", "--exclude-libs"):
                 next(remaining, "")
-            elif not _fits(_HARMLESS_FOR_LINKER, word):
+            elif not flags.is_harmless_for_linker(word):
                 self._unknown_flags.append(f"-Wl,{word}")
-
-
-@cache
-def _fits(pattern: str, word: str) -> bool:
-    return re.fullmatch(pattern, word) is not None

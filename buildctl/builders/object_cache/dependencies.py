@@ -106,7 +106,7 @@ class FileSystem:
             files=own,
             folders=sorted(set(map(os.path.realpath, folders))),
             subfolder_names=sorted({part for name in names for part in name.split("/")[:-1]}),
-            file_names=sorted(set(map(os.path.basename, names))),
+            file_names=sorted({name.rpartition("/")[2] for name in names}),
             listing=[],
             source_names=self._source_names if has_macro_probes else "",
         )
@@ -182,6 +182,8 @@ def read_rule(path: str) -> list[str]:
     """Return the prerequisites of the first rule in a dependency file."""
     rule = os.fsdecode(read_file(path)).replace("\\\n", " ").partition("\n")[0]
     prerequisites = f"{rule} ".partition(": ")[2]
+    if "\\" not in prerequisites and "$" not in prerequisites:
+        return prerequisites.split()
     words = _WORD_OF_RULE.findall(prerequisites)
     return [word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for word in words]
 
