@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 
 def main() -> None:
@@ -15,4 +16,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # `python -m` searches the current folder first, where a project may have a `cmake` package.
+    if not sys.flags.safe_path:
+        del sys.path[0]
     main()

@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
 import yaml
 
+from benchmarks.projects import PINS
 from buildctl.inputs.project_downloads import addresses
 from buildctl.workflows.new import versions
 from tests import support
@@ -153,7 +155,8 @@ def test_an_option_that_avoids_a_package_or_an_error_is_set_and_the_recipe_build
 
 def test_a_check_of_the_projects_is_never_overruled(cli):
     body = 'option(RISKY "" OFF)\nif(NOT RISKY)\nmessage(FATAL_ERROR "Not on Arm")\nendif()\n'
-    recipe, notes = run_new(cli, body + INSTALLS)
+    # This folder must not be taken for the Python package of the same name.
+    recipe, notes = run_new(cli, body + INSTALLS, files={"cmake/__init__.py": ""})
     assert "cmake" not in recipe and "CMakeLists.txt:5 (Not on Arm)" in notes
 
 
@@ -213,3 +216,13 @@ def test_clang_is_chosen_unless_the_project_fails_or_loses_something_with_it(cli
     recipe, notes = run_new(cli, APP + body, languages="VERSION 1 LANGUAGES C", files=files)
     assert recipe["compiler"] == ("gcc" if reason else "clang")
     assert reason in notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["brotli", "json-c", "leveldb", "libjpeg-turbo", "yaml-cpp"])
+def test_an_ordinary_project_builds_with_clang_from_the_recipe_as_written(cli, name):
+    path, sha256 = PINS[name]
+    release = shutil.copy(support.debian_file(path, sha256), cli.cwd / path.rpartition("/")[2])
+    cli("new", "--from", release)
+    assert written(cli)["compiler"] == "clang"
+    assert cli.build(".", "--arch", "aarch64")["version"].startswith(path.split("_")[1][:3])
