@@ -23,6 +23,10 @@ _MISSING_PACKAGE = re.compile(
     r'Could NOT find ([\w+-]+)|configuration\s+file\s+provided\s+by\s+"([\w.+-]+)"'
 )
 _WARNING_AS_ERROR = re.compile(r"error: .*\[-Werror(?:=|,-W)([\w+-]+)=?\]")
+_UNKNOWN_INTEGER = re.compile(
+    r"error: (.u?int\d+_t. (does not name|was not declared|has not been declared)"
+    r"|(unknown type name|use of undeclared identifier) .u?int\d+_t)"
+)
 _COMPILER_ERROR = re.compile(r"(?m)(:\d+:\d+|^clang\S*): error: ")
 
 # These signs count wherever they are printed near the end.
@@ -123,6 +127,11 @@ def compile_error(step: Step, error: str) -> str:
         return (
             "the project makes an error of a warning that its authors' compiler may not give:"
             f" to build all the same, add `cmake: {{flags: [-Wno-error={warning[1]}]}}`"
+        )
+    if _UNKNOWN_INTEGER.search(error):
+        return (
+            "the project counts on other headers to include <stdint.h>, which newer ones do not:"
+            " add `cmake: {flags: [-include, stdint.h]}`"
         )
     if step.recipe.compiler == "clang" and _COMPILER_ERROR.search(error):
         return (

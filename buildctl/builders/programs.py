@@ -28,13 +28,16 @@ _SYSTEM = """
     unzip wc which xargs xz yes
 """
 _HOST_BINUTILS = ("ar", "as", "cpp", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
-# What this compiler builds runs here, where the system's libstdc++ may be older than its own.
-_HOST_COMPILERS = {
-    "cc": "gcc",
-    "gcc": "gcc",
-    "c++": "g++ -static-libstdc++",
-    "g++": "g++ -static-libstdc++",
-}
+_HOST_COMPILERS = {"cc": "gcc", "gcc": "gcc", "c++": "g++", "g++": "g++"}
+# What this compiler builds runs here, where the system's libstdc++ may be older than its own. The
+# static one needs libdl. With these flags, even `g++ -v` would link, so only a link gets them.
+_WITH_STATIC_LIBSTDCXX = """\
+links=
+for word; do
+  case $word in -c | -S | -E | -M | -MM | -fsyntax-only) links=; break ;; [!-]*) links=true ;; esac
+done
+[ "$links" ] && set -- -static-libstdc++ "$@" -Wl,--push-state,--no-as-needed,-ldl,--pop-state
+"""
 # Only with gcc's plug-in can these index objects that hold intermediate code.
 _ARCHIVER = re.compile(r"(.*-gnu-)(ar|nm|ranlib)")
 _COMPILER = re.compile(r"(.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-[\d.]+)?")
@@ -176,7 +179,8 @@ def _write_host_compiler(workspace: Workspace) -> None:
         _write_script(workspace, name, f'{wait}exec {start}{name} "$@"\n')
     for name, command in _HOST_COMPILERS.items():
         cache = workspace.programs / "buildctl-cache"
-        _write_script(workspace, name, f'{wait}exec {cache} {start}{command} "$@"\n')
+        before = wait + _WITH_STATIC_LIBSTDCXX if "++" in name else wait
+        _write_script(workspace, name, f'{before}exec {cache} {start}{command} "$@"\n')
 
 
 def _write_emulator(workspace: Workspace) -> None:

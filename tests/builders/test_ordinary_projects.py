@@ -157,6 +157,26 @@ def test_a_warning_that_the_project_makes_an_error_can_be_let_through(cli, proje
     cli.build(".")
 
 
+def test_a_forgotten_header_for_integers_can_be_included_by_a_flag(cli, project):
+    files = {"main.c": "int main(void) { uint64_t zero = 0; return zero; }"}
+    remedy = "cmake: {flags: [-include, stdint.h]}"
+    lay_out(project, "", files)
+    assert remedy in cli("build", ".", status=1).stderr
+    lay_out(project, "", files, remedy)
+    cli.build(".")
+
+
+def test_the_build_machines_compiler_links_a_program_that_uses_time_zones(cli, project):
+    body = """
+        foreach(command "g++;-v" "g++;-std=c++20;${CMAKE_SOURCE_DIR}/zones.cc" ./a.out)
+          execute_process(COMMAND ${command} COMMAND_ERROR_IS_FATAL ANY)
+        endforeach()
+    """
+    zones = "#include <chrono>\nint main(int n, char **) { if (n > 1) std::chrono::get_tzdb(); }"
+    lay_out(project, body, {"main.c": "int main(void) {}", "zones.cc": zones})
+    cli.build(".")
+
+
 def test_code_that_only_gcc_takes_leads_to_gcc(cli, project):
     files = {"main.c": "int main(void) { int nested(void) { return 0; } return nested(); }"}
     lay_out(project, "", files, "compiler: clang")
