@@ -136,6 +136,11 @@ def test_a_releases_folder_tells_what_the_project_does_not(tmp_path):
     assert (written["name"], written["version"]) == ("lz4", "1.9.4")
 
 
+def test_a_file_may_hold_the_version(tmp_path):
+    files = {"CMakeLists.txt": "project(a)\ninstall(FILES a)", "VERSION_NUMBER": "1.17.0\n"}
+    assert recipe_for(tmp_path, files)["version"] == "1.17.0"
+
+
 def test_cmake_files_in_a_folder_of_their_own(tmp_path):
     files = {
         "build/cmake/CMakeLists.txt": "project(a)\ninstall(FILES a TYPE DOC)",

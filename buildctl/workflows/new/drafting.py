@@ -35,7 +35,8 @@ def from_files(
     candidates = [str(metadata.get("version", "")), project.version]
     if is_in_place:
         candidates.append(versions.from_checkout(folder.resolve()))
-    draft.version = next(filter(versions.is_usable, [*candidates, release_version]), "")
+    candidates += [release_version, versions.from_file(folder)]
+    draft.version = next(filter(versions.is_usable, candidates), "")
 
     # A recipe can name only a conanfile that lies on this machine.
     if is_in_place:

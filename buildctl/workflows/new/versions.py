@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from buildctl.engine.trial.running import Trial
 
 _VERSION = re.compile(r"[0-9][A-Za-z0-9_.+~-]{0,63}")
+_VERSION_FILES = ("VERSION", "VERSION.txt", "VERSION_NUMBER", "version.txt")
 _ONLY_ZEROS = re.compile(r"[0.]+\D*")
 # These are like lz4-1.9.4, curl-8_5_0, re2-2024-07-02, llama.cpp-b6000 and xz_5.4+dfsg.orig.
 _RELEASE = re.compile(
@@ -48,6 +49,15 @@ def from_checkout(folder: Path) -> str:
     command = ["git", "describe", "--tags", "--exact-match"]
     tag = process.run(command, env=git.environment(folder), cwd=folder, check=False).stdout
     return split_release(tag.strip(), is_release=True)[1]
+
+
+def from_file(folder: Path) -> str:
+    """Return the version in a file that holds nothing else, such as VERSION."""
+    for name in _VERSION_FILES:
+        path = folder / name
+        if path.is_file() and not path.is_symlink():
+            return path.read_text(errors="replace").strip().removeprefix("v")
+    return ""
 
 
 def from_trial(trial: "Trial") -> str:
