@@ -18,7 +18,7 @@ from buildctl.isolation.world import World
 from buildctl.recipe.roles import CondaRole
 
 Install = Callable[[CondaRole], object]
-_SECONDS_BETWEEN_LOOKS = 0.02
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class OnDemand:
@@ -56,10 +56,11 @@ class OnDemand:
             watching.result()
 
     def _watch(self, command: Process, finished: threading.Event) -> None:
+        markers = {role: self._world.real(self._marker("wanted", role)) for role in self._missing}
         try:
             while not finished.wait(_SECONDS_BETWEEN_LOOKS):
                 for role in list(self._missing):
-                    if self._world.real(self._marker("wanted", role)).exists():
+                    if markers[role].exists():
                         self.provide(role)
                         self._missing.remove(role)
         except BaseException:

@@ -25,10 +25,11 @@ from tests.builders.rebuilding import (
 
 TWO_FILES = "add_executable(app main.c other.c)\ninstall(TARGETS app)\n"
 OTHER = {"other.c": "int other;\n"}
+always_with_both = pytest.mark.parametrize("build", ["gcc", "clang"], indirect=True)
 SEARCHES = "include_directories(first ${CMAKE_BINARY_DIR} second)\n"
 
 
-@pytest.fixture(name="build", params=["gcc", "clang"])
+@pytest.fixture(name="build", params=["gcc", pytest.param("clang", marks=pytest.mark.slow)])
 def build_with_each_compiler(request):
     return lambda cli, *more: rebuilding.build(cli, "--compiler", request.param, *more)
 
@@ -125,6 +126,7 @@ EMBEDDING = {
 }
 
 
+@always_with_both
 @pytest.mark.parametrize(("cmake", "files"), EMBEDDING.values(), ids=EMBEDDING)
 def test_a_file_that_only_the_assembler_reads_is_noticed(build, cli, project, cmake, files):
     search = "add_compile_options(-Wa,-I${CMAKE_SOURCE_DIR})\n"
@@ -136,6 +138,7 @@ def test_a_file_that_only_the_assembler_reads_is_noticed(build, cli, project, cm
     assert "main.c" in reused(cli)
 
 
+@always_with_both
 def test_assembly_code_and_precompiled_headers_are_reused(build, cli, project):
     cmake = """
         enable_language(ASM)
