@@ -2,17 +2,32 @@
 
 import atexit
 import gc
+import os
 import sys
 
 
 def main() -> None:
     """Run the command line."""
-    # Collecting garbage during imports and at exit is a seventh of a call with nothing to do.
+    # Collecting garbage during imports is a noticeable part of a call with nothing to do.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    status = 1
+
+    # Registered first, this runs after all other cleaning up. It skips Python's own teardown,
+    # during which a native thread of the conda client can abort the process.
+    @atexit.register
+    def leave() -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
     from buildctl.cli import app
 
-    app.main()
+    try:
+        app.main()
+        status = 0
+    except SystemExit as ending:
+        status = ending.code if isinstance(ending.code, int) else int(bool(ending.code))
+        raise
 
 
 if __name__ == "__main__":

@@ -140,7 +140,9 @@ def test_a_matrix_survives_a_killed_worker_and_has_the_bytes_of_a_local_build(
     assert sums(built) == sums(cli.json(*matrix, "--out", "local"))
     assert not any(each["cached"] for each in built["bundles"])
     assert not (caller.store / "conda").exists()
-    assert len(list(tmp_path.glob("cache/cache/keys/*"))) == 4
+    newcomer = support.Cli(cli.cwd, support.new_store(tmp_path / "store of a newcomer"))
+    shared = newcomer.json(*matrix, "--cache", tmp_path / "cache", "--out", "shared")
+    assert all(each["cached"] for each in shared["bundles"])
 
 
 def test_executorch_has_the_bytes_of_a_plain_build(pair, executorch_bundle, caller):
