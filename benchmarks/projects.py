@@ -30,9 +30,9 @@ EIGHT = {
         "main/y/yaml-cpp/yaml-cpp_0.7.0+dfsg.orig.tar.xz",
         "dc63708605404e0b963e0ca3a9619d1c8270eda2839603e6fa0384e5e51e5312",
     ),
-    "re2": (
-        "main/r/re2/re2_20220601+dfsg.orig.tar.xz",
-        "3bc61251da3b0b97be40a8a127818c517c62516e4eda11fc901d29496663df54",
+    "snappy": (
+        "main/s/snappy/snappy_1.1.9.orig.tar.gz",
+        "75c1fbb3d618dd3a0483bff0e26d0a92b495bbe5059c8b4f1c962b478b6e06e7",
     ),
     "flatbuffers": (
         "main/f/flatbuffers/flatbuffers_2.0.8+dfsg1.orig.tar.xz",
