@@ -50,7 +50,9 @@ def _with_clang(bench):
         (program,) = clang.glob(f"bin/{name}-[0-9]*")
         lines.append(f'set(CMAKE_{language}_COMPILER "{program}")')
         lines.append(f"set(CMAKE_{language}_COMPILER_TARGET {_TRIPLE})")
-        lines.append(f'set(CMAKE_{language}_COMPILER_EXTERNAL_TOOLCHAIN "{gcc}")')
+        # For assembly, CMake would spell this in a way that clang no longer takes.
+        if language != "ASM":
+            lines.append(f'set(CMAKE_{language}_COMPILER_EXTERNAL_TOOLCHAIN "{gcc}")')
     for tool in ("ar", "ranlib"):
         lines.append(f'set(CMAKE_{tool.upper()} "{gcc}/bin/{_TRIPLE}-{tool}" CACHE FILEPATH "")')
     return support.write(bench.folder, {"clang.cmake": "\n".join(lines)}) / "clang.cmake"
