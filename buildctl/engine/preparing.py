@@ -71,7 +71,6 @@ def _set_up_object_cache(workspace: Workspace, job: Job) -> None:
     settings = {
         "toolchain": workspace.toolchain_digest,
         "pinned": [str(folder) for folder in workspace.pinned_folders],
-        "sources": [str(workspace.root / "src"), str(workspace.needs), str(workspace.destdir)],
         "storage": str(world.input(mounts.OBJECTS)),
         "work": job.work_name,
         "temporary": str(workspace.root / "tmp"),

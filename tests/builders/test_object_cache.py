@@ -89,6 +89,16 @@ HIDING = {
 }
 
 
+def test_a_generated_header_is_noticed_by_a_probe_whose_name_a_macro_makes(build, cli, project):
+    head, _ = HIDING["that a probe in a macro finds"]
+    files = {"second/sub/old.h": "#define N 1", "main.c": printing("N", head), **OTHER}
+    lay_out(project, SEARCHES + TWO_FILES, files)
+    assert prints(cli, build(cli)) == "1"
+    generates = 'file(WRITE ${CMAKE_BINARY_DIR}/sub/n.h "#define N 2")\n'
+    lay_out(project, generates + SEARCHES + TWO_FILES, files)
+    assert prints(cli, build(cli)) == "2"
+
+
 @pytest.mark.parametrize(("head", "new_header"), HIDING.values(), ids=HIDING)
 def test_a_new_header_is_noticed(build, cli, project, head, new_header):
     files = {"second/sub/old.h": "#define N 1", "second/inner/.keep": "", **OTHER}

@@ -9,11 +9,11 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 from buildctl.builders.object_cache.command import CompileCommand
-from buildctl.builders.object_cache.probes import Probes, header_names_in
+from buildctl.builders.object_cache.probes import Probes
 
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
 _PRECOMPILED = (".gch", ".pch")
@@ -32,14 +32,12 @@ class Dependencies(NamedTuple):
     """The names that it looked for end in these, after any of the `subfolder_names`."""
     listing: list[str]
     """These are the files that such names lead to from the folders."""
-    source_names: str
-    """Where macros make the names that are looked for, this is the digest of all sources' names."""
 
 
 class FileSystem:
     """This answers questions about the build's files, and reads each version of a file once."""
 
-    def __init__(self, pinned: Iterable[str], source_folders: Iterable[str], scratch: str) -> None:
+    def __init__(self, pinned: Iterable[str], scratch: str) -> None:
         self.now = 0
         """This is a time that the file system's clock has reached.
 
@@ -48,7 +46,6 @@ class FileSystem:
         """
         self._scratch = scratch
         self._pinned = tuple(f"{folder}/" for folder in pinned)
-        self._source_folders = list(source_folders)
         self._digests: dict[tuple[int, ...], str] = {}
         self._listings: dict[tuple[int, ...], frozenset[str]] = {}
         self._probes = Probes()
@@ -83,14 +80,17 @@ class FileSystem:
                 return False
         except OSError:
             return False
-        if dependencies.source_names and dependencies.source_names != self._source_names:
-            return False
         return self._listing(dependencies) == set(dependencies.listing)
 
-    def describe(self, command: CompileCommand, read: list[str]) -> Dependencies:
-        """Return the dependencies of an object for which the compiler has just read these files."""
+    def describe(self, command: CompileCommand, read: list[str]) -> Dependencies | None:
+        """Return the dependencies of an object for which the compiler has just read these files.
+
+        They cannot be known if macros make the names that `__has_include` asks for.
+        """
         own = {path: self.digest(path) for path in read if not self.is_pinned(path)}
-        probed, has_macro_probes = self._probed(command, read, own)
+        probed = self._probed(command, read, own)
+        if probed is None:
+            return None
         precompiled = list(command.precompiled_headers)
         for name in command.forced_includes:
             precompiled += [name + suffix for suffix in _PRECOMPILED]
@@ -108,7 +108,6 @@ class FileSystem:
             subfolder_names=sorted({part for name in names for part in name.split("/")[:-1]}),
             file_names=sorted({name.rpartition("/")[2] for name in names}),
             listing=[],
-            source_names=self._source_names if has_macro_probes else "",
         )
         listing = self._listing(dependencies)
         # The compiler does not say that it has read a precompiled header.
@@ -156,26 +155,16 @@ class FileSystem:
 
     def _probed(
         self, command: CompileCommand, read: list[str], own: dict[str, str]
-    ) -> tuple[set[str], bool]:
-        """Return the names that `__has_include` may have asked for, and whether macros made any."""
+    ) -> set[str] | None:
+        """Return the names that `__has_include` may have asked for, or None if macros make any."""
         flags = os.fsencode(" ".join(command.words))
         texts: dict[str, Callable[[], bytes]] = {os.fsdecode(flags): lambda: flags}
         for path in read:
             texts[own.get(path, path)] = partial(read_file, path)
         names, has_macro_probes = self._probes.asked_by(texts)
         if has_macro_probes or b"__has_" in flags:
-            for text in (flags, *map(read_file, own)):
-                names |= header_names_in(text)
-            return names, True
-        return names, False
-
-    @cached_property
-    def _source_names(self) -> str:
-        paths = []
-        for top in self._source_folders:
-            for folder, _, names in os.walk(top):
-                paths += [f"{folder}/{name}" for name in names]
-        return hashlib.sha256(os.fsencode("\0".join(sorted(paths)))).hexdigest()
+            return None
+        return names
 
 
 def read_rule(path: str) -> list[str]:

@@ -14,7 +14,6 @@ _ALIAS = re.compile(rb"#\s*define\s+\w+\s+__has_(?:include|embed)\w*+(?![\s\\]*\
 _WRAPPER = re.compile(rb"#\s*define\s+(\w+)\((\w+)\)\s+" + _OPERATOR + rb"\(\2\)(?=[ \t]*\r?\n)")
 _NO_USE = rb"(?:#\s*(?:define|undef|ifn?def)\s+|\bdefined[\s(]*)"
 _MACRO = re.compile(rb"(?:#\s*define\s+|-D\s*)(\w+)(?![\w(])")
-_HEADER_NAME = re.compile(rb"[<\"]([\w./+-]+)[>\"]|([\w./+-]+\.[hi]\w*)")
 
 
 class Probed(NamedTuple):
@@ -64,11 +63,6 @@ class Probes:
             if not words.isdisjoint(self._macros[version]):
                 return True
         return False
-
-
-def header_names_in(text: bytes) -> set[str]:
-    """Return all that looks like the name of a header."""
-    return {os.fsdecode(quoted or bare) for quoted, bare in _HEADER_NAME.findall(text)}
 
 
 def _direct_probes(text: bytes) -> Probed:

@@ -38,7 +38,7 @@ class Server:
     def __init__(self, exchange: str, settings: dict[str, Any]) -> None:
         self._exchange = exchange
         self._work_name = settings["work"]
-        self._files = FileSystem(settings["pinned"], settings["sources"], exchange)
+        self._files = FileSystem(settings["pinned"], exchange)
         self._storage = ObjectStorage(settings["storage"])
         self._results = Results(self._storage, self._files, settings["toolchain"])
         self._assemblers = Assemblers(self._files)
@@ -178,6 +178,9 @@ class Server:
                 return
             read += assembled
         dependencies = self._files.describe(command, read)
+        if dependencies is None:
+            self._note_obstacle(command, "a macro makes the name for a __has_include")
+            return
         started = os.stat(f"{request}.command").st_mtime_ns
         for path in (*dependencies.files, *dependencies.listing):
             if os.stat(path).st_ctime_ns > started:
