@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 from benchmarks import builds, cold_builds, compiled_code, growth, interfaces, rebuilds
@@ -45,17 +46,30 @@ def main():
     if unknown:
         parser.error(f"there is no case {min(unknown)}; there are {', '.join(CASES)}")
     tables = {}
+    failed = []
     for name in arguments.cases or CASES:
-        with tempfile.TemporaryDirectory(prefix="buildctl-benchmark-") as folder:
-            for row in CASES[name](Bench(Path(folder), arguments.jobs)):
-                print(line(row.cells), file=sys.stderr, flush=True)
-                tables.setdefault(row.HEAD, []).append(row.cells)
+        try:
+            measure(name, arguments.jobs, tables)
+        except Exception:
+            # A whole run takes an hour, so one case must not cost the others.
+            traceback.print_exc()
+            failed.append(name)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(
         f"{model[1] if model else os.uname().machine}, {os.cpu_count()} CPUs, {arguments.jobs} jobs"
     )
     for head, rows in tables.items():
         print("", *map(line, [head, ["---"] * len(head), *rows]), sep="\n")
+    if failed:
+        sys.exit(f"These cases failed: {', '.join(failed)}")
+
+
+def measure(name, jobs, tables):
+    """Run a case, and add each of its rows to the table with the same head."""
+    with tempfile.TemporaryDirectory(prefix="buildctl-benchmark-") as folder:
+        for row in CASES[name](Bench(Path(folder), jobs)):
+            print(line(row.cells), file=sys.stderr, flush=True)
+            tables.setdefault(row.HEAD, []).append(row.cells)
 
 
 def line(cells):

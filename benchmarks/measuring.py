@@ -221,7 +221,7 @@ class Bench:
             done.set()
             if child.returncode:
                 output.seek(0)
-                sys.exit(
+                raise RuntimeError(
                     f"{' '.join(command)} failed:\n{output.read().decode(errors='replace')[-3000:]}"
                 )
         # A child starts with its parent's peak, so the kernel's figure counts only above that.

@@ -89,7 +89,7 @@ def _working_day(bench, project):
     ours.build(*cache)
     for side in (theirs, ours):
         side.check_out_again()
-    ours.store = support.new_store(bench.folder / "the new machine's store")
+    ours.store = support.new_store(bench.folder / "store of the new machine")
     edit(project.edited_file, "\nint elsewhere(void) { return 1; }\n")
     title = f"{project.name}, a new machine, a shared cache, one file changed"
     yield Versus(title, f"{_PEER} + warm ccache", theirs.configure_and_build(), ours.build(*cache))
