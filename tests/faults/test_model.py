@@ -98,6 +98,8 @@ def mounted(kind, folder):
 def lay_out(project, state):
     """Bring the project into a state, and give the arguments that build it."""
     write(project, {"recipe.yaml": recipe("app", RECIPE)})
+    # An empty folder is part of a source, so it must be there whether or not its header has been.
+    (project / "src/early").mkdir(parents=True, exist_ok=True)
     for name, template in TEMPLATES.items():
         path = project / "src" / name
         text = template.replace("@", str(state[name]))

@@ -9,7 +9,8 @@ import pytest
 
 from tests import manual, support
 
-pytestmark = pytest.mark.slow
+# The tests share one environment, which two workers must not install at once.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("torch")]
 
 EXAMPLE = support.ROOT / "examples/executorch"
 SAMPLES = sorted((support.DATA / "etdump").glob("*.etdump"))
