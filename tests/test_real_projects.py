@@ -56,6 +56,7 @@ def test_it_builds_the_same_in_two_stores_and_a_program_that_needs_it_runs(
     name, cli, project, tmp_path
 ):
     recipe = shutil.copytree(REAL, project / "real") / name / "recipe.yaml"
+    shutil.copytree(support.ROOT / "recipes/executorch/conan", project / "conan")
     assert len(recipe.read_text().splitlines()) < 15
     elsewhere = support.Cli(project, support.new_store(tmp_path / "another-store"))
     built = cli.build(recipe, *ARM)
@@ -75,7 +76,6 @@ def test_it_builds_the_same_in_two_stores_and_a_program_that_needs_it_runs(
     }
     if conan := archive.read_manifest(built["path"]).build.recipe.conan:
         user["conan"] = {"requires": conan.requires, "index": "conan"}
-        shutil.copytree(support.ROOT / "recipes/executorch/conan", project / "conan")
     lists = support.cmake_lists("add_executable(use use.cpp)\ninstall(TARGETS use)", "C CXX")
     support.write(
         project,

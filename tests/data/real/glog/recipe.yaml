@@ -7,6 +7,6 @@ sources:
     sha256: 8a83bf982f37bb70825df71a9709fa90ea9f4447fb3c099e1d720a439d88bad6
 conan:
   requires: [gflags/2.2.2]
-  index: ../../../../recipes/executorch/conan
+  index: ../../conan
 cmake:
   defines: {BUILD_TESTING: OFF}
