@@ -1,6 +1,7 @@
 """Lower an image network for Qualcomm's NPU in int8 and fp16, with cycles for each operator."""
 
 import argparse
+import copy
 import importlib.util
 import os
 import sys
@@ -20,7 +21,7 @@ def use_libraries_of_wheel():
     os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | variables)
 
 
-def export(network, precision, soc, folder):
+def export(model, inputs, precision, soc, stem):
     """Lower one network in one precision. The saved output is that of the float network."""
     import networks
     import torch
@@ -29,8 +30,6 @@ def export(network, precision, soc, folder):
     from executorch.backends.qualcomm.utils import utils as qnn
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-    torch.manual_seed(0)
-    model, inputs = getattr(networks, network)()
     output = model(*inputs)
     chip = QcomChipset[soc]
     if precision == "int8":
@@ -41,7 +40,7 @@ def export(network, precision, soc, folder):
     options = qnn.generate_htp_compiler_spec(use_fp16=precision == "fp16")
     specs = qnn.generate_qnn_executorch_compiler_spec(chip, options, profile_level=2)
     lowered = qnn.to_edge_transform_and_lower_to_qnn(model, inputs, specs, generate_etrecord=True)
-    networks.save(folder / f"{network}_qnn_{precision}", lowered.to_executorch(), inputs, output)
+    networks.save(stem, lowered.to_executorch(), inputs, output)
 
 
 def main():
@@ -52,8 +51,14 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("models"), help="default: models")
     arguments = parser.parse_args()
     use_libraries_of_wheel()
+    import networks
+    import torch
+
+    torch.manual_seed(0)
+    model, inputs = getattr(networks, arguments.network)()
     for precision in ("int8", "fp16"):
-        export(arguments.network, precision, arguments.soc, arguments.out)
+        stem = arguments.out / f"{arguments.network}_qnn_{precision}"
+        export(copy.deepcopy(model), inputs, precision, arguments.soc, stem)
 
 
 if __name__ == "__main__":
