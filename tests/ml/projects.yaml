@@ -49,8 +49,6 @@ llama.cpp:
   add: |
     cmake:
       targets: [llama-cli]
-      defines:
-        LLAMA_CURL: OFF
     bundle:
       bin/llama-cli: $(build)/bin/llama-cli
 
